@@ -1,0 +1,1 @@
+"""The real libraries, unmodified, watched through their public hooks."""

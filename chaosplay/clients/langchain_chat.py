@@ -1,0 +1,105 @@
+"""LangChain's ChatOpenAI, alone or in an agent."""
+
+import logging
+import math
+from typing import Any
+
+import httpx2
+import langsmith
+from langchain_core.messages import AIMessage, AIMessageChunk
+from langchain_openai import ChatOpenAI
+
+from chaosplay.clients.base import MODEL, PLACEHOLDER_KEY, PROMPT, Assembly, RealClient, timeout_option
+from chaosplay.clients.langchain_retries import failures_so_far, with_retry_layers
+from chaosplay.clients.openai_sdk import report_backoff, retries_option, tapped_http_client
+from chaosplay.layers.call import Reply, Turn
+from chaosplay.scenario.client import Client
+
+# It logs each chunk timeout, which with no handler at all would be printed over the screen.
+logging.getLogger("langchain_openai").addHandler(logging.NullHandler())
+
+
+class LangChainClient(RealClient):
+    def __init__(self, settings: Client, provider: str, base_url: str) -> None:
+        self.settings = settings
+        self._runnable = with_retry_layers(self._chat_model(provider, base_url), settings.langchain_layers)
+        self._in_agent = settings.has_agent
+        self._input: Any = {"messages": [("user", PROMPT)]} if self._in_agent else PROMPT
+        self._stream_options: dict[str, Any] = (
+            {"stream_mode": ["messages", "values"]} if self._in_agent else {}
+        )
+
+    def _chat_model(self, provider: str, base_url: str) -> ChatOpenAI:
+        settings = self.settings
+        options = timeout_option(settings, httpx2, None) | retries_option(settings)
+        if settings.chunk_timeout is not None:
+            options["stream_chunk_timeout"] = (
+                None if settings.chunk_timeout == math.inf else settings.chunk_timeout
+            )
+        if settings.require_finish_signal is not None:
+            options["require_finish_signal"] = settings.require_finish_signal
+        # Both kinds are given, or LangChain builds the other one and caches it for ever, 1 MB a run.
+        blocking_tap, options["http_client"] = tapped_http_client(settings, provider, sync=True)
+        async_tap, options["http_async_client"] = tapped_http_client(settings, provider, sync=False)
+        self.tap = blocking_tap if settings.sync else async_tap
+        options |= {"base_url": base_url, "api_key": PLACEHOLDER_KEY}
+        chat = ChatOpenAI(model=MODEL, use_responses_api=settings.api == "responses", **options)
+        # ChatOpenAI builds its SDK clients with its own defaults; copies of them get the hook.
+        if settings.sync:
+            chat.root_client = chat.root_client.with_options(on_retry=report_backoff)
+            chat.client = chat.root_client.chat.completions
+        else:
+            chat.root_async_client = chat.root_async_client.with_options(on_retry=report_backoff)
+            chat.async_client = chat.root_async_client.chat.completions
+        return chat
+
+    async def __call__(self, turn: Turn) -> Reply:
+        failures_so_far.set({})
+        with langsmith.tracing_context(enabled=False):
+            return await super().__call__(turn)
+
+    async def ask(self, turn: Turn) -> Reply:
+        if not self.settings.stream:
+            return _reply(await self._runnable.ainvoke(self._input))
+        reader = _StreamReader(turn)
+        async for item in self._runnable.astream(self._input, **self._stream_options):
+            reader.add(item)
+        return reader.reply()
+
+    def ask_blocking(self, turn: Turn) -> Reply:
+        if not self.settings.stream:
+            return _reply(self._runnable.invoke(self._input))
+        reader = _StreamReader(turn)
+        for item in self._runnable.stream(self._input, **self._stream_options):
+            reader.add(item)
+        return reader.reply()
+
+
+class _StreamReader:
+    """Reads a model's chunks, or an agent's (mode, payload) pairs, where the last state is the answer."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._assembly = Assembly(turn)
+        self._state: object = None
+
+    def add(self, item: Any) -> None:
+        if isinstance(item, tuple):
+            mode, payload = item
+            if mode == "values":
+                self._state = payload
+                return
+            item = payload[0]
+        if isinstance(item, AIMessageChunk):
+            self._assembly.add(str(item.text), _finished(item))
+
+    def reply(self) -> Reply:
+        return _reply(self._state) if self._state else self._assembly.reply()
+
+
+def _reply(result: Any) -> Reply:
+    message = result["messages"][-1] if isinstance(result, dict) else result
+    return Reply(str(message.text), _finished(message))
+
+
+def _finished(message: AIMessage) -> bool:
+    return bool(message.response_metadata.get("finish_reason"))

@@ -1,0 +1,1 @@
+"""Clocks: wall time, and virtual time that is paced or jumps."""

@@ -1,0 +1,42 @@
+"""Which clock a run uses."""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from chaosplay.errors import InputError
+from chaosplay.text import nearest, number, quoted
+
+
+@dataclass(frozen=True)
+class Clock:
+    speed: float | None
+    """Virtual seconds per wall second; None is the real clock."""
+
+    @classmethod
+    def named(cls, name: str) -> Self | None:
+        """The clock of that name; None for `auto`, which needs a prediction to choose."""
+        word = name.strip().lower()
+        if word == "auto":
+            return None
+        if word in ("real", "instant"):
+            return cls(None if word == "real" else math.inf)
+        factor = re.fullmatch(r"(\d{1,9}(?:\.\d{0,9})?|\.\d{1,9}) ?[x×]", word)
+        if factor and float(factor[1]) >= 0.01:
+            return cls(float(factor[1]))
+        hint = nearest(word, ("real", "instant", "auto", "10x"))
+        raise InputError(f"{quoted(name)} is not a clock; a factor is 0.01x or more.{hint}")
+
+    @property
+    def is_real(self) -> bool:
+        return self.speed is None
+
+    def __str__(self) -> str:
+        if self.speed is None:
+            return "real"
+        return "instant" if self.speed == math.inf else f"{number(self.speed)}x"
+
+
+REAL = Clock(None)
+INSTANT = Clock(math.inf)

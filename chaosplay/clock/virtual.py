@@ -1,0 +1,165 @@
+"""An event loop whose time passes only when nothing can run.
+
+Timers fire one at a time, and all that one sets off runs before the next. Those due in the same
+microsecond fire in the order they were set, with the provider's last: on a real network, a reply that
+takes exactly as long as the timeout comes too late. That one order makes runs repeat, and lets the
+model meet ties as the real clients do.
+"""
+
+import asyncio
+import heapq
+import itertools
+import math
+import selectors
+import socket
+from collections.abc import Callable, Mapping
+from contextvars import Context
+from typing import Any, cast
+
+from chaosplay.clock.pace import Pace
+from chaosplay.clock.pipe import PipeEnd
+
+_FIRST_PORT = 49152
+
+
+class Timer:
+    """Stands in for asyncio.TimerHandle, at a fraction of its cost."""
+
+    __slots__ = ("args", "callback", "context", "due")
+
+    def __init__(
+        self, due: float, callback: Callable[..., object], args: tuple[Any, ...], context: Context | None
+    ) -> None:
+        self.due, self.args, self.context = due, args, context
+        self.callback: Callable[..., object] | None = callback
+
+    def cancel(self) -> None:
+        self.callback, self.args, self.context = None, (), None
+
+    def cancelled(self) -> bool:
+        return self.callback is None
+
+    def when(self) -> float:
+        return self.due
+
+
+class _IdleSelector(selectors.BaseSelector):
+    """Watches no descriptor. Where a real loop would block, this one lets time pass."""
+
+    def __init__(self, when_idle: Callable[[], None], breathe: Callable[[], None]) -> None:
+        self._when_idle, self._breathe = when_idle, breathe
+        self._keys: dict[Any, selectors.SelectorKey] = {}
+
+    def register(self, fileobj: Any, events: int, data: Any = None) -> selectors.SelectorKey:
+        key = self._keys[fileobj] = selectors.SelectorKey(fileobj, fileobj, events, data)
+        return key
+
+    def unregister(self, fileobj: Any) -> selectors.SelectorKey:
+        return self._keys.pop(fileobj)
+
+    def get_map(self) -> Mapping[Any, selectors.SelectorKey]:
+        return self._keys
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        self._breathe()
+        if timeout is None:
+            self._when_idle()
+        return []
+
+
+class VirtualLoop(asyncio.SelectorEventLoop):
+    def __init__(self, pace: Pace | None = None) -> None:
+        self._pace = pace or Pace()
+        self._now = 0.0
+        self._timers: list[tuple[int, int, Timer]] = []
+        self._order = itertools.count()
+        self._sweep_at = 1024
+        self._knocked = False
+        self._listeners: dict[int, Callable[[], asyncio.Protocol]] = {}
+        self._silent_pair: tuple[socket.socket, socket.socket] | None = None
+        super().__init__(_IdleSelector(self._let_time_pass, self._pace.breathe))
+
+    def time(self) -> float:
+        return self._now
+
+    def call_at(
+        self, when: float, callback: Callable[..., object], *args: Any, context: Context | None = None
+    ) -> asyncio.TimerHandle:
+        return self._set(Timer(when, callback, args, context), last=False)
+
+    def call_later(
+        self, delay: float, callback: Callable[..., object], *args: Any, context: Context | None = None
+    ) -> asyncio.TimerHandle:
+        return self._set(Timer(self._now + delay, callback, args, context), last=False)
+
+    def call_last_at(self, when: float, callback: Callable[[], object]) -> asyncio.TimerHandle:
+        """Like call_at, but after every ordinary timer of that moment."""
+        return self._set(Timer(when, callback, (), None), last=True)
+
+    def _set(self, timer: Timer, last: bool) -> asyncio.TimerHandle:
+        if timer.due != math.inf:
+            heapq.heappush(self._timers, (round(timer.due * 1e6) * 2 + last, next(self._order), timer))
+        if len(self._timers) > self._sweep_at:
+            # Most timeouts are cancelled long before they are due, and would pile up in a long run.
+            self._timers = [entry for entry in self._timers if entry[2].callback]
+            heapq.heapify(self._timers)
+            self._sweep_at = 2 * len(self._timers) + 1024
+        return cast(asyncio.TimerHandle, timer)
+
+    def _let_time_pass(self) -> None:
+        timers = self._timers
+        while timers and timers[0][2].callback is None:
+            heapq.heappop(timers)
+        due = timers[0][2].due if timers else math.inf
+        if self._knocked or not self._pace.wait_for(due):
+            self._knocked = False
+            self._now = max(self._now, min(due, self._pace.position()))
+            return
+        timer = heapq.heappop(timers)[2]
+        if due > self._now:
+            self._now = due
+        if timer.callback:
+            self.call_soon(timer.callback, *timer.args, context=timer.context)
+
+    def call_soon_threadsafe(
+        self, callback: Callable[..., object], *args: Any, context: Context | None = None
+    ) -> asyncio.Handle:
+        handle = super().call_soon_threadsafe(callback, *args, context=context)
+        self._knocked = True
+        self._pace.wake()
+        return handle
+
+    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> asyncio.Future[Any]:
+        """Runs at once: time would jump while a thread worked, and threads finish in any order."""
+        future = self.create_future()
+        try:
+            future.set_result(func(*args))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+    def listen(self, protocol_factory: Callable[[], asyncio.Protocol]) -> int:
+        """Serve in-memory connections, on a port that exists inside this loop only."""
+        port = _FIRST_PORT + len(self._listeners)
+        self._listeners[port] = protocol_factory
+        return port
+
+    async def create_connection(
+        self, protocol_factory: Callable[[], Any], host: Any = None, port: Any = None, **options: Any
+    ) -> tuple[asyncio.Transport, Any]:
+        if host != "127.0.0.1" or port not in self._listeners:
+            raise ConnectionRefusedError(f"{host}:{port} is not one of this run's servers")
+        self._silent_pair = self._silent_pair or socket.socketpair()
+        client, server = protocol_factory(), self._listeners[port]()
+        client_end, server_end = (PipeEnd(side, self._silent_pair[0], port) for side in (client, server))
+        PipeEnd.join(client_end, server_end)
+        server.connection_made(server_end)
+        client.connection_made(client_end)
+        return client_end, client
+
+    def close(self) -> None:
+        super().close()
+        self._timers.clear()
+        self._listeners.clear()
+        for end in self._silent_pair or ():
+            end.close()

@@ -1,0 +1,53 @@
+"""Reading and writing users' files, with errors that name the cause."""
+
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+from chaosplay.errors import InputError
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    if os.path.isdir(path):
+        raise InputError(f"{path}: this is a folder, not a file.")
+    try:
+        with path.open("rb") as file:
+            data = file.read(max_bytes + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+    if len(data) > max_bytes:
+        raise InputError(f"{path}: the file is larger than the limit of {max_bytes // 1024:,} KB.")
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{path}: line {line} is not UTF-8 text. If this is not a binary file, save it as UTF-8."
+        ) from None
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace the file whole, or leave it as it was."""
+    data = text.encode("utf-8", "replace")
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".chaosplay-{uuid.uuid4().hex}"
+    try:
+        if path.exists() and not path.is_file():
+            # A pipe or /dev/stdout is written to, never replaced.
+            path.write_bytes(data)
+            return
+        if target.exists() and not os.access(target, os.W_OK):
+            raise InputError(f"{path}: cannot be written: the file is read-only.")
+        try:
+            with draft.open("xb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}.") from None

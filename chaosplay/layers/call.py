@@ -1,0 +1,67 @@
+"""What every client and layer is written against."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from typing import NamedTuple
+
+from chaosplay.trace.events import Action, AttemptStarted, BackoffStarted, ChunkReceived, LayerActed, Recorder
+
+
+class Reply(NamedTuple):
+    """What the caller was handed, without an exception."""
+
+    content: str
+    finished: bool
+    """Whether it came with a finish reason."""
+    degraded: str = ""
+    """Why a fallback answered, if one did."""
+    gave_up: bool = False
+    readable: bool = True
+    """False for a user's function that returned something other than text."""
+
+
+class Turn:
+    """One step of one call, as it passes through the layers."""
+
+    __slots__ = ("_attempts", "call", "call_began", "received", "recorder", "step", "tries")
+
+    def __init__(
+        self, recorder: Recorder, call: int, step: int, began: float, attempts: Iterator[int]
+    ) -> None:
+        self.recorder, self.call, self.step, self.call_began = recorder, call, step, began
+        self.received: list[str] = []
+        self.tries = 0
+        self._attempts = attempts
+
+    def start_attempt(self, provider: str, queued: bool) -> tuple[int, int]:
+        """The attempt's number in its call, and in its step."""
+        attempt = next(self._attempts)
+        self.tries += 1
+        self.recorder.emit(
+            AttemptStarted(self.recorder.now(), self.call, attempt, self.step, provider, queued)
+        )
+        return attempt, self.tries - 1
+
+    def receive(self, text: str) -> None:
+        self.received.append(text)
+        self.recorder.emit(ChunkReceived(self.recorder.now(), self.call))
+
+    def back_off(self, layer: str, planned: float | None, source: str = "backoff") -> None:
+        self.recorder.emit(BackoffStarted(self.recorder.now(), self.call, layer, source, planned))
+
+    def note(self, action: Action, detail: str = "") -> None:
+        self.recorder.emit(LayerActed(self.recorder.now(), self.call, action, detail))
+
+
+Caller = Callable[[Turn], Awaitable[Reply]]
+
+
+class StandInError(Exception):
+    """Stands for a library's exception, under that exception's name."""
+
+    def __init__(self, name: str, message: str) -> None:
+        self.name = name
+        self.args = (message,)
+
+
+def error_name(error: BaseException) -> str:
+    return error.name if isinstance(error, StandInError) else type(error).__name__

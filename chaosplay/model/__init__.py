@@ -1,0 +1,1 @@
+"""The model: what the libraries should do, written without them and without sight of any measured run."""

@@ -1,0 +1,1 @@
+"""Plays a scenario's load against whatever clients it is handed."""

@@ -1,0 +1,174 @@
+"""Starts a scenario's calls at their times, and records what became of each."""
+
+import asyncio
+import itertools
+import math
+from collections.abc import Coroutine
+from typing import Any, TypeVar
+
+from chaosplay.clock.waiting import release, sleep_until
+from chaosplay.layers.call import Caller, Reply, Turn
+from chaosplay.provider.luck import draw
+from chaosplay.provider.provider import Provider
+from chaosplay.runner.judge import Verdict, judge_error, judge_reply, worse
+from chaosplay.runner.stack import Clients, Stack
+from chaosplay.scenario.schema import Scenario
+from chaosplay.steps import answer_chunks
+from chaosplay.text import seconds
+from chaosplay.trace.events import CallEnded, CallStarted, Recorder, RunEnded, microseconds
+
+T = TypeVar("T")
+
+
+class Runner:
+    def __init__(self, scenario: Scenario, clients: Clients, recorder: Recorder) -> None:
+        self.providers: dict[str, Provider] = {}
+        self._recorder = recorder
+        self._loop = asyncio.get_running_loop()
+        self._stack = Stack(clients, self.providers, recorder, self._detach)
+        self._full_answers: set[str] = set()
+        self._tasks: dict[asyncio.Task[Any], None] = {}
+        self._in_flight = 0
+        self._stirred: asyncio.Future[None] | None = None
+        self._fault: BaseException | None = None
+        self.configure(scenario)
+
+    def configure(self, scenario: Scenario) -> None:
+        """Calls that have begun keep the client that they began with."""
+        self._scenario = scenario
+        for name, settings in scenario.providers.items():
+            self._full_answers.add("".join(answer_chunks(settings.chunks)))
+            if name in self.providers:
+                self.providers[name].configure(settings, scenario.seed)
+            else:
+                self.providers[name] = Provider(
+                    name, settings, scenario.seed, self._recorder, scenario.load.endless
+                )
+        self._caller = self._stack.build(scenario.client)
+        self._stir()
+
+    async def play(self) -> None:
+        """Until every call, and every thread that one left behind, has ended. Cancel it to stop."""
+        stopped = True
+        try:
+            await self._offer_load()
+            while self._tasks:
+                await self._something_happens()
+            stopped = False
+        finally:
+            for provider in self.providers.values():
+                provider.close(clients_left=not stopped)
+            self._recorder.emit(RunEnded(self._recorder.now(), stopped))
+            # What cancelling sets off is no part of the run.
+            self._recorder.emit = lambda event: None
+            for task in list(self._tasks):
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _offer_load(self) -> None:
+        previous, due = 0.0, 0.0
+        for call in itertools.count():
+            while True:
+                load = self._scenario.load
+                if load.duration is None and call >= (load.calls or 1):
+                    return
+                if load.rate is None:
+                    if self._in_flight < (load.concurrency or 1):
+                        due = self._recorder.now()
+                        await sleep_until(self._loop.time())
+                        break
+                    await self._something_happens()
+                    continue
+                gap = (
+                    -math.log(draw(self._scenario.seed, "arrival", call)) if load.arrivals == "poisson" else 1
+                )
+                due = previous + gap / load.rate if call else 0.0
+                if load.duration is not None and microseconds(due) >= load.duration:
+                    return
+                if await self._reaches(due):
+                    break
+                # A higher rate must not make up for the time before it was set.
+                previous = max(previous, self._recorder.now() - gap / (self._scenario.load.rate or math.inf))
+            previous = due
+            self._in_flight += 1
+            self._spawn(self._call(call))
+
+    async def _reaches(self, moment: float) -> bool:
+        """Wait for that moment. False if the load's settings changed first."""
+        load, reached = self._scenario.load, False
+
+        def arrive() -> None:
+            nonlocal reached
+            reached = True
+            self._stir()
+
+        timer = self._loop.call_at(self._recorder.origin + moment, arrive)
+        try:
+            while not reached and (self._scenario.load is load or self._scenario.load == load):
+                await self._something_happens()
+        finally:
+            timer.cancel()
+        return reached
+
+    async def _call(self, call: int) -> None:
+        scenario, caller, recorder = self._scenario, self._caller, self._recorder
+        began, attempts = recorder.time(), itertools.count()
+        recorder.emit(CallStarted(microseconds(began - recorder.origin), call, scenario.load.steps))
+        verdict: Verdict | None = None
+        try:
+            async with asyncio.timeout_at(began + scenario.horizon) as horizon:
+                for step in range(scenario.load.steps):
+                    turn = Turn(recorder, call, step, began, attempts)
+                    reply = await caller(turn)
+                    judged = judge_reply(reply, turn, self._full_answers)
+                    verdict = worse(verdict, judged) if verdict else judged
+                    if reply.gave_up:
+                        break
+        except Exception as error:
+            verdict = judge_error(error, turn)
+            if horizon.expired():
+                reason = f"still running after {seconds(scenario.horizon)}"
+                verdict = Verdict("hung", None, reason, verdict.content)
+        assert verdict is not None
+        ended = recorder.time()
+        at, duration = microseconds(ended - recorder.origin), microseconds(ended - began)
+        recorder.emit(CallEnded(at, call, duration, *verdict))
+        self._in_flight -= 1
+
+    async def _detach(self, inner: Caller, turn: Turn) -> Reply:
+        """Run a call that cannot be cancelled. The run watches it up to the horizon."""
+
+        async def up_to_the_horizon() -> Reply | Exception:
+            try:
+                async with asyncio.timeout_at(turn.call_began + self._scenario.horizon):
+                    return await inner(turn)
+            except Exception as error:
+                return error
+
+        result = await asyncio.shield(self._spawn(up_to_the_horizon()))
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    def _spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = self._loop.create_task(work)
+        self._tasks[task] = None
+        task.add_done_callback(self._task_done)
+        return task
+
+    def _task_done(self, task: asyncio.Task[Any]) -> None:
+        del self._tasks[task]
+        if not task.cancelled() and task.exception():
+            self._fault = task.exception()
+        if self._fault or not self._tasks or self._scenario.load.rate is None:
+            self._stir()
+
+    async def _something_happens(self) -> None:
+        self._stirred = self._loop.create_future()
+        await self._stirred
+        if self._fault:
+            raise self._fault
+
+    def _stir(self) -> None:
+        if self._stirred:
+            release(self._stirred)

@@ -1,0 +1,1 @@
+"""Scenarios: the schema, and the files that hold them."""

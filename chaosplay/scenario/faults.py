@@ -1,0 +1,295 @@
+"""The provider's ways to misbehave. Each fault is its settings and its script, listed in FAULTS."""
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Annotated, ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from chaosplay.scenario import values
+from chaosplay.scenario.delay import DELAYS, Lognormal, delay_label, read_delay
+from chaosplay.scenario.table import Key, KeyProblem, Kind, options
+from chaosplay.steps import ErrorEvent, Head, Healthy, Hold, Refusal, Signal, Step, Wait
+from chaosplay.text import percent, seconds
+
+_MOMENTS = ("1s", "2s", "5s", "10s", "15s", "20s", "30s", "45s", "1m", "2m", "5m")
+_CODES = ("server_error", "rate_limit_exceeded", "insufficient_quota", "context_length_exceeded")
+_HEADERS = (
+    {"Retry-After": "2"},
+    {"Retry-After": "20"},
+    {"Retry-After": "120"},
+    {"Retry-After": "130"},
+    {"retry-after-ms": "1500"},
+    {"x-should-retry": "false"},
+    {"x-should-retry": "true"},
+)
+
+
+class Fault(Kind):
+    first: Annotated[
+        int | None,
+        Key(
+            values.whole(0, 10**9),
+            "Only the first N requests that reach and match this rule, across calls.",
+            (1, 2, 3, 4, 5, 8, 10, 20, 50),
+            "all",
+            common=True,
+        ),
+    ] = None
+    probability: Annotated[
+        float | None,
+        Key(
+            values.share,
+            "The chance that a request matches. Seeded, so a run repeats.",
+            ("1%", "2%", "5%", "10%", "20%", "30%", "50%", "80%"),
+            "always",
+            common=True,
+        ),
+    ] = None
+    start: Annotated[
+        float | None,
+        Key(values.duration, "When the rule starts, on the run's clock.", _MOMENTS, "start", common=True),
+    ] = Field(None, alias="from")
+    until: Annotated[
+        float | None,
+        Key(values.duration, "When the rule ends, on the run's clock.", _MOMENTS, "end", common=True),
+    ] = None
+
+    @model_validator(mode="after")
+    def _window_is_open(self) -> Self:
+        if self.until is not None and self.until <= (self.start or 0):
+            raise KeyProblem(
+                "until",
+                f"the window ends at {seconds(self.until)}, which is not after "
+                f"its start (from = {seconds(self.start or 0)}).",
+            )
+        return self
+
+    def covers(self, moment: float) -> bool:
+        return (self.start or 0) <= moment and (self.until is None or moment < self.until)
+
+    def own_delay(self) -> float | Lognormal | None:
+        """A delay that replaces the server's."""
+        return None
+
+    def script(self, reply: Healthy) -> Iterator[Step]:
+        return reply.whole()
+
+    def name(self) -> str:
+        return self.kind.replace("_", " ")
+
+    def label(self) -> str:
+        """The name, and which requests meet it within its window."""
+        first = "" if self.first is None else f", first {self.first}"
+        chance = "" if self.probability is None else f", {percent(self.probability)}"
+        return f"{self.name()}{first}{chance}"
+
+
+def _date_ahead(value: object) -> float:
+    ahead = values.duration(value)
+    if ahead < 2:
+        raise ValueError("must be at least 2 s, since an HTTP date holds whole seconds only.")
+    return ahead
+
+
+class Status(Fault):
+    """Answers with an HTTP error."""
+
+    main_key = "status"
+    example: ClassVar[Mapping[str, object]] = {"status": 503}
+
+    status: Annotated[
+        int,
+        Key(
+            values.whole(400, 599),
+            "The HTTP status. The SDK retries 408, 409, 429 and 5xx.",
+            (400, 401, 403, 404, 408, 409, 429, 500, 502, 503, 504),
+        ),
+    ] = 500
+    headers: Annotated[
+        dict[str, str] | None,
+        Key(
+            values.headers,
+            "Response headers. The SDK obeys Retry-After (up to 120 s), retry-after-ms and x-should-retry.",
+            _HEADERS,
+            "none",
+            common=True,
+        ),
+    ] = None
+    retry_after_date: Annotated[
+        float | None,
+        Key(_date_ahead, "Sends Retry-After as a date this far ahead.", ("5s", "30s", "2m", "1h", "24h")),
+    ] = None
+    code: Annotated[
+        str | None,
+        Key(values.name, "The error's code; insufficient_quota is an empty account.", _CODES, "by status"),
+    ] = None
+    body: Annotated[str, options("An API error, or a gateway's HTML page.", "json", "html")] = "json"
+
+    @model_validator(mode="after")
+    def _one_retry_after(self) -> Self:
+        if self.retry_after_date and "retry-after" in map(str.lower, self.headers or {}):
+            raise KeyProblem("retry_after_date", "headers already holds Retry-After: keep one of the two.")
+        return self
+
+    def script(self, reply: Healthy) -> Iterator[Step]:
+        yield Wait(reply.delay)
+        headers = (*reply.headers, *(self.headers or {}).items())
+        yield Refusal(self.status, headers, self.code, self.body == "html", self.retry_after_date)
+
+    def name(self) -> str:
+        return f"{self.status} {self.code}" if self.code else str(self.status)
+
+
+class Slow(Fault):
+    """Answers in full, after a delay that replaces the server's."""
+
+    main_key = "delay"
+    example: ClassVar[Mapping[str, object]] = {"delay": "45s"}
+
+    delay: Annotated[float | Lognormal, Key(read_delay, "Fixed, or lognormal as { p50, p95 }.", DELAYS)]
+
+    def own_delay(self) -> float | Lognormal:
+        return self.delay
+
+    def name(self) -> str:
+        return f"slow {delay_label(self.delay)}"
+
+
+class Hang(Fault):
+    """Never answers."""
+
+    def script(self, reply: Healthy) -> Iterator[Step]:
+        yield Wait(math.inf)
+
+
+class Reset(Fault):
+    """Drops the connection unanswered."""
+
+    def script(self, reply: Healthy) -> Iterator[Step]:
+        yield Wait(reply.delay)
+        yield Signal.SEVER
+
+
+class Freeze(Fault):
+    """Holds each request, in its slot, until `until`; then serves it."""
+
+    example: ClassVar[Mapping[str, object]] = {"from": "10s", "until": "20s"}
+
+    @model_validator(mode="after")
+    def _thaws(self) -> Self:
+        if self.until is None:
+            raise KeyProblem("until", "a freeze needs a time to end. For one that never ends, use hang.")
+        return self
+
+    def script(self, reply: Healthy) -> Iterator[Step]:
+        yield Hold(self.until or 0)
+        yield from reply.whole()
+
+
+class MidReply(Fault):
+    """A fault that strikes after the headers."""
+
+    main_key = "after"
+    example: ClassVar[Mapping[str, object]] = {"after": 3}
+
+    after: Annotated[
+        int | None,
+        Key(
+            values.whole(0, 10_000),
+            "How many chunks of a stream arrive first.",
+            (0, 1, 2, 3, 4, 5, 8, 10),
+            "half",
+        ),
+    ] = None
+
+    def script(self, reply: Healthy) -> Iterator[Step]:
+        sent = len(reply.chunks) // 2 if self.after is None else self.after
+        yield from reply.opening(sent)
+        yield from self.strike(reply, sent)
+
+    def strike(self, reply: Healthy, sent: int) -> Iterator[Step]:
+        raise NotImplementedError
+
+
+class Stall(MidReply):
+    """Pauses a stream, or a plain reply after its headers."""
+
+    duration: Annotated[
+        float | None, Key(values.duration, "How long the pause lasts.", DELAYS[4:], "for ever", common=True)
+    ] = None
+    keepalive: Annotated[
+        float | None,
+        Key(
+            values.positive_duration,
+            "Sends an SSE comment, or a blank line, this often. Each resets the read timeout.",
+            ("1s", "2s", "5s", "15s", "30s"),
+            "off",
+            common=True,
+        ),
+    ] = None
+
+    def strike(self, reply: Healthy, sent: int) -> Iterator[Step]:
+        yield Wait(math.inf if self.duration is None else self.duration, self.keepalive)
+        yield from reply.rest(sent)
+
+    def name(self) -> str:
+        return "stall with keep-alives" if self.keepalive else "stall"
+
+
+class Cut(MidReply):
+    """Severs the connection mid-stream or mid-body."""
+
+    def strike(self, reply: Healthy, sent: int) -> Iterator[Step]:
+        if not reply.stream:
+            yield Signal.HALF_BODY
+        yield Signal.SEVER
+
+
+class Truncate(MidReply):
+    """Ends cleanly but early: a stream with no finish reason, a plain reply mid-JSON."""
+
+    def strike(self, reply: Healthy, sent: int) -> Iterator[Step]:
+        if not reply.stream:
+            yield Signal.HALF_BODY
+        yield Signal.END
+
+
+class InbandError(MidReply):
+    """Sends an error event, or an error object, under status 200."""
+
+    code: Annotated[str, Key(values.name, "The error's code.", _CODES)] = "server_error"
+
+    def strike(self, reply: Healthy, sent: int) -> Iterator[Step]:
+        yield ErrorEvent(self.code)
+        yield Signal.END
+
+    def name(self) -> str:
+        return "error inside 200"
+
+
+class Garbage(MidReply):
+    """Sends a chunk of broken JSON, or an HTML page, under status 200."""
+
+    def script(self, reply: Healthy) -> Iterator[Step]:
+        if reply.stream:
+            return super().script(reply)
+        return iter((Wait(reply.delay), Head(reply.headers, html=True), Signal.GARBAGE, Signal.END))
+
+    def strike(self, reply: Healthy, sent: int) -> Iterator[Step]:
+        yield Signal.GARBAGE
+        yield from reply.rest(sent)
+
+
+FAULTS: dict[str, type[Fault]] = {
+    "status": Status,
+    "slow": Slow,
+    "hang": Hang,
+    "reset": Reset,
+    "freeze": Freeze,
+    "stall": Stall,
+    "cut": Cut,
+    "truncate": Truncate,
+    "inband_error": InbandError,
+    "garbage": Garbage,
+}

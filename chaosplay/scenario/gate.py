@@ -1,0 +1,61 @@
+"""The `[gate]` table: limits that a run must keep."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from chaosplay.errors import InputError
+from chaosplay.scenario import values
+from chaosplay.scenario.layers import LIMITS
+from chaosplay.scenario.table import Key, Table, named, options
+from chaosplay.text import nearest, quoted
+
+ASSUMPTIONS = ("timeouts", "retry_after", "any")
+
+
+def _time_limit(help: str) -> Key:
+    return Key(values.positive_duration, help, LIMITS, "off")
+
+
+class Limits(Table):
+    worst_case: Annotated[float | None, _time_limit("The computed worst case, and every measured call.")] = (
+        None
+    )
+    assume: Annotated[
+        str | None, options("Which worst case is judged.", *ASSUMPTIONS, left_out="timeouts")
+    ] = None
+    p50: Annotated[float | None, _time_limit("The median call. Needs 10 calls.")] = None
+    p90: Annotated[float | None, _time_limit("Nine calls in ten. Needs 50 calls.")] = None
+    p95: Annotated[float | None, _time_limit("Nineteen calls in twenty. Needs 100 calls.")] = None
+    p99: Annotated[float | None, _time_limit("99 calls in 100. Needs 500 calls.")] = None
+    max: Annotated[float | None, _time_limit("The slowest call.")] = None
+    cold_start: Annotated[
+        float | None, _time_limit("Wall time to import and build the client and make one call.")
+    ] = None
+    amplification: Annotated[
+        float | None,
+        Key(
+            values.real(0, 10**6), "Requests per model call (per step), at most.", (1.1, 1.5, 2, 3, 5), "off"
+        ),
+    ] = None
+    success: Annotated[
+        float | None,
+        Key(values.share, "The share of calls that are ok, at least.", ("50%", "90%", "95%", "99%"), "off"),
+    ] = None
+
+    def given(self) -> dict[str, float]:
+        """The limits that are set, by name."""
+        found = {name: getattr(self, name) for name in Limits.described() if name != "assume"}
+        return {name: limit for name, limit in found.items() if limit is not None}
+
+
+class Gate(Limits):
+    tiers: Annotated[dict[str, Limits], named(Limits, at_most=32)] = Field(default_factory=dict)
+
+    def on_tier(self, tier: str | None) -> Limits:
+        if not tier:
+            return self
+        if tier not in self.tiers:
+            hint = nearest(tier, self.tiers) or " Add it as [gate.tiers.NAME], or give no tier."
+            raise InputError(f"gate.tiers: there is no tier {quoted(tier)}.{hint}")
+        return self.model_copy(update=self.tiers[tier].to_dict())

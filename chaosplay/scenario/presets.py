@@ -1,0 +1,51 @@
+"""Where scenarios are found by name."""
+
+import os
+from pathlib import Path
+
+from chaosplay.errors import InputError
+from chaosplay.text import nearest, quoted
+
+DEFAULT = "stacked-retries"
+
+_PACKAGE = Path(__file__).parents[1]
+# A checkout keeps the presets beside the package; a wheel carries them inside it.
+BUILT_IN = (
+    _PACKAGE.parent / "presets" if (_PACKAGE.parent / "pyproject.toml").exists() else _PACKAGE / "presets"
+)
+
+
+def user_folders() -> list[Path]:
+    import platformdirs
+
+    return [Path("presets"), platformdirs.user_config_path("chaosplay", appauthor=False) / "presets"]
+
+
+def in_folder(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*.[tT][oO][mM][lL]") if not path.name.startswith("."))
+
+
+def available() -> dict[str, Path]:
+    """Every preset by name. The user's own come first, and hide a built-in one of the same name."""
+    found: dict[str, Path] = {}
+    for folder in (*user_folders(), BUILT_IN):
+        for path in in_folder(folder):
+            found.setdefault(path.stem, path)
+    return found
+
+
+def is_built_in(path: Path | None) -> bool:
+    return path is not None and path.resolve().parent == BUILT_IN.resolve()
+
+
+def locate(name: str) -> Path:
+    """The file that a SCENARIO argument means: a path, or else a preset's name."""
+    path = Path(os.path.expanduser(name))
+    if name and os.path.exists(path) and not os.path.isdir(path):
+        return path
+    presets = available()
+    if name in presets:
+        return presets[name]
+    if name and os.path.isdir(path):
+        return path
+    raise InputError(f"{quoted(name)} is neither a file nor a preset.{nearest(path.stem, presets)}")

@@ -1,0 +1,80 @@
+"""Writes a document back as TOML, keeping the comments and layout of the file that it came from."""
+
+from collections.abc import MutableMapping
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from tomlkit.items import AoT, Array, InlineTable
+
+from chaosplay.files import write_text
+from chaosplay.scenario.document import Document
+from chaosplay.scenario.edits import parse_toml
+from chaosplay.scenario.schema import VERSION
+
+_INLINE = ("headers", "timeout", "delay")
+
+
+def save(document: Document, path: Path) -> None:
+    write_text(path, to_toml(document))
+
+
+def to_toml(document: Document) -> str:
+    keys = {"version": VERSION, **document.keys}
+    newline = "\r\n" if "\r\n" in document.text else "\n"
+    toml = tomlkit.parse(document.text.replace("\r\n", "\n"))
+    _update(toml, keys)
+    text = tomlkit.dumps(toml)
+    if not _holds(text, keys):
+        # tomlkit can misplace a key among dotted or scattered tables. The values come first; the
+        # comments are then kept at the top.
+        comments = [line for line in document.text.splitlines() if line.lstrip().startswith("#")]
+        text = "\n".join([*comments, tomlkit.dumps(keys)])
+    return text.replace("\n", newline)
+
+
+def _holds(text: str, keys: dict[str, Any]) -> bool:
+    try:
+        return parse_toml(text) == keys
+    except ValueError:
+        return False
+
+
+def _update(table: MutableMapping[str, Any], wanted: dict[str, Any]) -> None:
+    for name in [name for name in table if name not in wanted]:
+        del table[name]
+    for name, value in wanted.items():
+        present = table.get(name)
+        if present == value:
+            continue
+        if isinstance(present, MutableMapping) and isinstance(value, dict):
+            _update(present, value)
+        elif isinstance(present, AoT) and value:
+            _update_list(present, value)
+        else:
+            inline = name in _INLINE or isinstance(table, InlineTable) or isinstance(present, Array)
+            table[name] = _inline(value) if inline else value
+
+
+def _update_list(tables: AoT, wanted: list[dict[str, Any]]) -> None:
+    """Each item keeps the table of its kind, so that comments move with it."""
+    spare = list(tables)
+    del tables[:]
+    for item in wanted:
+        alike = [at for at, old in enumerate(spare) if old.get("kind") == item.get("kind")]
+        best = next((at for at in alike if spare[at] == item), alike[0] if alike else None)
+        table = tomlkit.table() if best is None else spare.pop(best)
+        _update(table, item)
+        tables.append(table)
+
+
+def _inline(value: Any) -> Any:
+    if isinstance(value, dict):
+        table = tomlkit.inline_table()
+        table.update({name: _inline(item) for name, item in value.items()})
+        return table
+    if isinstance(value, list):
+        array = tomlkit.array()
+        array.extend(map(_inline, value))
+        return array
+    return value

@@ -1,0 +1,1 @@
+"""The fake OpenAI-compatible server: it puts a provider's steps on the wire."""

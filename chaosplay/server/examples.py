@@ -1,0 +1,68 @@
+"""The smallest value that a JSON Schema accepts, for structured output."""
+
+import math
+from typing import Any
+
+_DEEPEST = 12
+_MOST_VALUES = 10_000
+_FORMATS = {
+    "date-time": "2000-01-01T00:00:00Z",
+    "date": "2000-01-01",
+    "time": "00:00:00Z",
+    "duration": "PT0S",
+    "email": "name@example.com",
+    "hostname": "example.com",
+    "uri": "https://example.com/",
+    "ipv4": "192.0.2.1",
+    "ipv6": "2001:db8::1",
+    "uuid": "00000000-0000-4000-8000-000000000000",
+}
+
+
+def minimal_instance(root: dict[str, Any]) -> object:
+    """`pattern` is not honoured. A schema that cannot be followed gives an empty object."""
+    allowance = iter(range(_MOST_VALUES))
+
+    def build(schema: Any, depth: int) -> object:
+        if not isinstance(schema, dict) or depth > _DEEPEST or next(allowance, None) is None:
+            return None
+        if "$ref" in schema:
+            target = root
+            for part in schema["$ref"].split("/")[1:]:
+                target = target[part]
+            return build(target, depth + 1)
+        if "const" in schema or "enum" in schema:
+            return schema["const"] if "const" in schema else schema["enum"][0]
+        if options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
+            nullable = {"type": "null"} in options
+            return None if nullable else build(options[0], depth + 1)
+        kind = schema.get("type", "object")
+        if isinstance(kind, list):
+            kind = "null" if "null" in kind else kind[0]
+        if kind == "object":
+            known = schema.get("properties", {})
+            return {name: build(known.get(name, {}), depth + 1) for name in schema.get("required", ())}
+        if kind == "array":
+            items = schema.get("prefixItems") or [schema.get("items")] * min(schema.get("minItems", 0), 1000)
+            return [build(item, depth + 1) for item in items]
+        if kind == "string":
+            return _FORMATS.get(schema.get("format", "")) or "x" * min(schema.get("minLength", 0), 1000)
+        if kind in ("integer", "number"):
+            return _number(schema, kind == "integer")
+        return False if kind == "boolean" else None
+
+    try:
+        return build(root, 0)
+    except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError):
+        return {}
+
+
+def _number(schema: dict[str, Any], whole: bool) -> float:
+    above, below = schema.get("exclusiveMinimum", -math.inf), schema.get("exclusiveMaximum", math.inf)
+    low, high = max(schema.get("minimum", -math.inf), above), min(schema.get("maximum", math.inf), below)
+    step = schema.get("multipleOf", 1)
+    nearest = math.floor(min(max(0, low), high) / step)
+    for candidate in (nearest * step, (nearest + 1) * step, (nearest - 1) * step):
+        if low <= candidate <= high and above < candidate < below:
+            return int(candidate) if whole else float(candidate)
+    return float(low + high) / 2

@@ -1,0 +1,111 @@
+"""The generic steps of a reply. Faults are written in them; the server and the model both play them."""
+
+from collections.abc import Iterator
+from enum import Enum, auto
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+Headers = tuple[tuple[str, str], ...]
+
+# The codes of an empty account. All of them have the error type `insufficient_quota`.
+QUOTA_CODES = ("insufficient_quota", "credit_balance_exhausted")
+
+
+class Wait(NamedTuple):
+    seconds: float
+    keepalive: float | None = None
+
+
+class Hold(NamedTuple):
+    """Wait until a moment on the run's clock, or until the provider is mended."""
+
+    until: float
+
+
+class Refusal(NamedTuple):
+    """A whole error reply."""
+
+    status: int
+    headers: Headers = ()
+    code: str | None = None
+    html: bool = False
+    retry_date_in: float | None = None
+
+
+class Head(NamedTuple):
+    """The headers of a reply with status 200, and a stream's opening events."""
+
+    headers: Headers = ()
+    html: bool = False
+
+
+class Chunk(NamedTuple):
+    text: str
+
+
+class Finish(NamedTuple):
+    """A stream's finish reason, or a plain reply's whole body."""
+
+    text: str
+
+
+class ErrorEvent(NamedTuple):
+    code: str
+
+
+class Signal(Enum):
+    FILLER = auto()
+    HALF_BODY = auto()
+    GARBAGE = auto()
+    END = auto()
+    SEVER = auto()
+
+
+Output = Refusal | Head | Chunk | Finish | ErrorEvent | Signal
+Step = Wait | Hold | Output
+
+ANSWER = "Retry in one place, wait a little longer each time, and give every call a deadline."
+
+
+@lru_cache(maxsize=32)
+def answer_chunks(count: int) -> tuple[str, ...]:
+    """The full answer in `count` pieces, none of them empty."""
+    text = " ".join([ANSWER] * -(-count // len(ANSWER)))
+    starts = [0] + [at for at, letter in enumerate(text) if letter == " "]
+    if count > len(starts):
+        starts = list(range(len(text)))
+    cuts = [starts[piece * len(starts) // count] for piece in range(count)]
+    return tuple(text[start:end] for start, end in pairwise([*cuts, len(text)]))
+
+
+class Healthy(NamedTuple):
+    """The reply that a request would get with no fault, in parts that a fault can rearrange."""
+
+    stream: bool
+    delay: float
+    chunks: tuple[str, ...]
+    interval: float
+    headers: Headers = ()
+
+    def whole(self) -> Iterator[Step]:
+        yield from self.opening(0)
+        yield from self.rest(0)
+
+    def opening(self, chunks: int) -> Iterator[Step]:
+        yield Wait(self.delay)
+        yield Head(self.headers)
+        if chunks:
+            yield from self._send(self.chunks[:chunks])
+
+    def rest(self, after: int) -> Iterator[Step]:
+        if self.stream:
+            yield from self._send(self.chunks[after:])
+        yield Finish("".join(self.chunks))
+        yield Signal.END
+
+    def _send(self, chunks: tuple[str, ...]) -> Iterator[Step]:
+        for text in chunks if self.stream else ():
+            yield Chunk(text)
+            if self.interval:
+                yield Wait(self.interval)

@@ -1,0 +1,118 @@
+"""One call, as its events describe it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from chaosplay.trace.events import LayerActed, Outcome
+
+
+@dataclass(slots=True)
+class Attempt:
+    number: int
+    step: int
+    provider: str
+    start: float
+    sent: float | None
+    """None while, or if for ever, it waits for a connection."""
+    end: float | None = None
+    answered: float | None = None
+    status: int | None = None
+    headers: tuple[tuple[str, str], ...] = ()
+    result: str = ""
+    hopeless: bool = False
+    chunks: list[float] = field(default_factory=list)
+
+    def pool_wait(self, now: float) -> float:
+        return next(at for at in (self.sent, self.end, now) if at is not None) - self.start
+
+
+@dataclass(slots=True)
+class Backoff:
+    start: float
+    layer: str
+    source: str
+    planned: float | None
+    after: int
+    """How many attempts came before it."""
+    end: float | None = None
+
+
+@dataclass(slots=True)
+class Call:
+    id: int
+    start: float
+    steps: int = 1
+    inferred: bool = False
+    end: float | None = None
+    duration: float | None = None
+    outcome: Outcome | None = None
+    error: str | None = None
+    reason: str = ""
+    content: str = ""
+    repeated: bool = False
+    requests: int = 0
+    late_requests: int = 0
+    """Requests that went out after the caller had given up."""
+    chunks: int = 0
+    deadline: float | None = None
+    attempts: list[Attempt] = field(default_factory=list)
+    backoffs: list[Backoff] = field(default_factory=list)
+    actions: list[LayerActed] = field(default_factory=list)
+
+    @property
+    def left_running(self) -> bool:
+        return any(acted.action == "left_running" for acted in self.actions)
+
+    @property
+    def steps_made(self) -> int:
+        return self.attempts[-1].step + 1 if self.attempts else 1
+
+    def delivered(self, attempt: Attempt) -> bool:
+        """Whether the caller got a good answer from this attempt. Status 200 alone does not show that."""
+        if attempt.result != "200" or self.outcome in (None, "wrong"):
+            return False
+        if self.end is not None and (attempt.end or 0) > self.end:
+            return False
+        following = self.attempts[attempt.number + 1 : attempt.number + 2]
+        if following:
+            return following[0].step > attempt.step
+        return self.outcome == "ok" or (self.outcome == "degraded" and bool(self.content))
+
+    def spans(self) -> list[dict[str, Any]]:
+        ordered: list[tuple[float, dict[str, Any]]] = []
+        for attempt in self.attempts:
+            if attempt.sent != attempt.start:
+                waited = attempt.end if attempt.sent is None else attempt.sent
+                ordered.append((attempt.number, {"kind": "pool", "start": attempt.start, "end": waited}))
+            span = {
+                "kind": "attempt",
+                "start": attempt.sent if attempt.sent is not None else attempt.end,
+                "end": attempt.end,
+                "provider": attempt.provider,
+                "step": attempt.step,
+                "status": attempt.status,
+                "result": attempt.result or None,
+            }
+            if span["start"] is not None:
+                ordered.append((attempt.number, span))
+        for backoff in self.backoffs:
+            wait = {"kind": "backoff", "start": backoff.start, "end": backoff.end}
+            cause = {"layer": backoff.layer, "source": backoff.source, "planned": backoff.planned}
+            ordered.append((backoff.after - 0.5, wait | cause))
+        return [span for _, span in sorted(ordered, key=lambda entry: entry[0])]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "id": self.id,
+            "start": self.start,
+            "duration": self.duration,
+            "outcome": self.outcome,
+            "error": self.error,
+            "reason": self.reason,
+            "content": self.content,
+            "requests": self.requests,
+            "late_requests": self.late_requests,
+            "chunks": self.chunks,
+            "inferred": self.inferred,
+            "spans": self.spans(),
+        }

@@ -1,0 +1,173 @@
+"""The events of a run. `at` is seconds on the run's clock. Saved runs hold these names and fields."""
+
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+Outcome = Literal["ok", "degraded", "error", "rejected", "wrong", "hung"]
+OUTCOMES: tuple[Outcome, ...] = ("ok", "degraded", "error", "rejected", "wrong", "hung")
+BreakerState = Literal["closed", "open", "half_open"]
+Action = Literal[
+    "deadline", "left_running", "rejected", "probe", "fallback", "gave_up", "refused", "no_budget"
+]
+
+
+class CallStarted(NamedTuple):
+    at: float
+    call: int
+    steps: int = 1
+    inferred: bool = False
+
+
+class AttemptStarted(NamedTuple):
+    at: float
+    call: int
+    attempt: int
+    step: int
+    provider: str
+    queued: bool = False
+    """Every connection of the pool was taken."""
+
+
+class AttemptSent(NamedTuple):
+    """A queued attempt got its connection."""
+
+    at: float
+    call: int
+    attempt: int
+
+
+class AttemptAnswered(NamedTuple):
+    at: float
+    call: int
+    attempt: int
+    status: int
+    headers: tuple[tuple[str, str], ...] = ()
+
+
+class ChunkReceived(NamedTuple):
+    at: float
+    call: int
+
+
+class AttemptEnded(NamedTuple):
+    at: float
+    call: int
+    attempt: int
+    result: str
+    """The status, or: timeout, pool timeout, reset, cut, cancelled, abandoned."""
+    hopeless: bool = False
+    """No retry could have cured it."""
+
+
+class BackoffStarted(NamedTuple):
+    at: float
+    call: int
+    layer: str
+    source: str = "backoff"
+    planned: float | None = None
+    """None where the library does not say."""
+
+
+class DeadlineSet(NamedTuple):
+    at: float
+    call: int
+    expires: float
+
+
+class LayerActed(NamedTuple):
+    at: float
+    call: int
+    action: Action
+    detail: str = ""
+
+
+class CallEnded(NamedTuple):
+    at: float
+    call: int
+    duration: float
+    outcome: Outcome
+    error: str | None = None
+    reason: str = ""
+    content: str = ""
+    repeated: bool = False
+    """A restarted stream showed the caller some text twice."""
+
+
+class RequestArrived(NamedTuple):
+    at: float
+    provider: str
+    call: int | None
+    retry: bool
+
+
+class RequestAbandoned(NamedTuple):
+    at: float
+    provider: str
+
+
+class WorkWasted(NamedTuple):
+    """The provider has stopped working on an abandoned request."""
+
+    at: float
+    provider: str
+    seconds: float
+
+
+class QueueChanged(NamedTuple):
+    at: float
+    provider: str
+    depth: int
+
+
+class BreakerChanged(NamedTuple):
+    at: float
+    state: BreakerState
+
+
+class ScenarioChanged(NamedTuple):
+    at: float
+    label: str
+    scenario: dict[str, Any]
+
+
+class RunEnded(NamedTuple):
+    at: float
+    stopped: bool = False
+
+
+Event = (
+    CallStarted
+    | AttemptStarted
+    | AttemptSent
+    | AttemptAnswered
+    | ChunkReceived
+    | AttemptEnded
+    | BackoffStarted
+    | DeadlineSet
+    | LayerActed
+    | CallEnded
+    | RequestArrived
+    | RequestAbandoned
+    | WorkWasted
+    | QueueChanged
+    | BreakerChanged
+    | ScenarioChanged
+    | RunEnded
+)
+
+
+class Recorder:
+    """Where events go, and the run's clock to stamp them with. Safe to use from any thread."""
+
+    __slots__ = ("emit", "origin", "time")
+
+    def __init__(self, emit: Callable[[Event], None], time: Callable[[], float]) -> None:
+        self.emit, self.time, self.origin = emit, time, time()
+
+    def now(self) -> float:
+        return microseconds(self.time() - self.origin)
+
+
+def microseconds(seconds: float) -> float:
+    """Rounded to the clock's resolution, so that 0.1 + 0.2 is 0.3."""
+    return round(seconds * 1e6) / 1e6

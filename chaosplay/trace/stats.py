@@ -1,0 +1,45 @@
+"""The figures of a run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from chaosplay.trace.events import microseconds
+
+PERCENTILES = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99, "max": 1.0}
+# A percentile is judged only with five samples beyond it.
+SAMPLES_NEEDED = {"p50": 10, "p90": 50, "p95": 100, "p99": 500}
+
+
+def percentile(ordered: Sequence[float], share: float) -> float:
+    """Linear interpolation between the two nearest of the sorted samples."""
+    position = (len(ordered) - 1) * share
+    below = int(position)
+    above = min(below + 1, len(ordered) - 1)
+    return microseconds(ordered[below] + (ordered[above] - ordered[below]) * (position - below))
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Latencies are in seconds, over all finished calls, failed ones too; None before the first ends."""
+
+    calls: int
+    requests: int
+    ok: int
+    outcomes: dict[str, int]
+    amplification: float
+    abandoned: int
+    wasted: float
+    """Provider time spent on abandoned requests, up to the run's end."""
+    waiting: float
+    """The durations of all calls, added up."""
+    elapsed: float
+    degraded: dict[str, int]
+    """How many calls were degraded, by reason."""
+    samples: int
+    mean: float | None
+    p50: float | None
+    p90: float | None
+    p95: float | None
+    p99: float | None
+    max: float | None
+    cold_start: float | None = None

@@ -1,0 +1,183 @@
+"""A run's events, folded into calls and running totals as they come."""
+
+from bisect import bisect_left, insort
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+
+from chaosplay.trace import events as e
+from chaosplay.trace.calls import Attempt, Backoff, Call
+from chaosplay.trace.stats import PERCENTILES, Summary, percentile
+
+
+class Trace:
+    """With `keep`, only about that many of the latest calls are remembered; the counts cover them all."""
+
+    def __init__(self, events: Iterable[e.Event] = (), keep: int | None = None) -> None:
+        self.events: list[e.Event] = []
+        self.calls: dict[int, Call] = {}
+        self.in_order: list[Call] = []
+        self.breaker: list[e.BreakerChanged] = []
+        self.changes: list[e.ScenarioChanged] = []
+        self.now = 0.0
+        self.ended: e.RunEnded | None = None
+        self.forgotten = 0
+        # Sorted moments, so that a chart counts any stretch of time with two bisections.
+        self.first_requests: list[float] = []
+        self.retry_requests: list[float] = []
+        self.answers: list[float] = []
+        self.queue: list[tuple[float, int]] = []
+        self.durations: list[float] = []
+        self.requests: Counter[str] = Counter()
+        self.outcomes: Counter[str] = Counter()
+        self.most_attempts = 0
+        self._degraded: Counter[str] = Counter()
+        self._later_steps = self._abandoned = 0
+        self._wasted = self._waiting = 0.0
+        self._keep = keep
+        self.extend(events)
+
+    def extend(self, events: Iterable[e.Event]) -> None:
+        known = len(self.durations)
+        for event in events:
+            self.events.append(event)
+            if event.at > self.now:
+                self.now = event.at
+            call = self.calls.get(getattr(event, "call", -1))
+            if not (call and self._add_to_call(call, event)):
+                self._add_to_run(event)
+        if len(self.durations) - known > 50:
+            self.durations.sort()
+        else:
+            fresh, self.durations[known:] = self.durations[known:], []
+            for duration in fresh:
+                insort(self.durations, duration)
+        if self._keep and len(self.calls) > 1.25 * self._keep:
+            self._forget(len(self.calls) - self._keep)
+
+    def _add_to_call(self, call: Call, event: e.Event) -> bool:
+        """True if that is all there is to do with the event."""
+        if type(event) is e.AttemptStarted:
+            _end_backoff(call, event.at)
+            self._later_steps += max(0, event.step + 1 - call.steps_made)
+            sent = None if event.queued else event.at
+            call.attempts.append(Attempt(len(call.attempts), event.step, event.provider, event.at, sent))
+            self.most_attempts = max(self.most_attempts, len(call.attempts))
+        elif type(event) is e.AttemptAnswered:
+            attempt = call.attempts[event.attempt]
+            attempt.answered, attempt.status, attempt.headers = event.at, event.status, event.headers
+        elif type(event) is e.AttemptEnded:
+            attempt = call.attempts[event.attempt]
+            attempt.end, attempt.result, attempt.hopeless = event.at, event.result, event.hopeless
+        elif type(event) is e.ChunkReceived:
+            call.chunks += call.end is None
+            # An agent hands chunks on through a queue, so the next attempt may already have begun.
+            for attempt in islice((each for each in reversed(call.attempts) if each.status == 200), 1):
+                attempt.chunks.append(event.at)
+        elif type(event) is e.BackoffStarted:
+            _end_backoff(call, event.at)
+            call.backoffs.append(
+                Backoff(event.at, event.layer, event.source, event.planned, len(call.attempts))
+            )
+        elif type(event) is e.AttemptSent:
+            call.attempts[event.attempt].sent = event.at
+        elif type(event) is e.DeadlineSet:
+            call.deadline = event.expires
+        elif type(event) is e.LayerActed:
+            call.actions.append(event)
+            if not call.left_running:
+                _end_backoff(call, event.at)
+        else:
+            if type(event) is e.RequestArrived:
+                call.requests += 1
+                call.late_requests += call.end is not None
+            elif type(event) is e.CallEnded:
+                _end_call(call, event)
+                self.durations.append(event.duration)
+            return False
+        return True
+
+    def _add_to_run(self, event: e.Event) -> None:
+        if type(event) is e.RequestArrived:
+            self.requests[event.provider] += 1
+            (self.retry_requests if event.retry else self.first_requests).append(event.at)
+        elif type(event) is e.CallStarted:
+            call = self.calls[event.call] = Call(event.call, event.at, event.steps, event.inferred)
+            self.in_order.append(call)
+        elif type(event) is e.CallEnded:
+            self.outcomes[event.outcome] += 1
+            self._waiting += event.duration
+            if event.outcome == "ok":
+                self.answers.append(event.at)
+            elif event.outcome == "degraded":
+                self._degraded[event.reason] += 1
+        elif type(event) is e.QueueChanged:
+            if event.provider == "primary":
+                self.queue.append((event.at, event.depth))
+        elif type(event) is e.RequestAbandoned:
+            self._abandoned += 1
+        elif type(event) is e.WorkWasted:
+            self._wasted += event.seconds
+        elif type(event) is e.BreakerChanged:
+            self.breaker.append(event)
+        elif type(event) is e.ScenarioChanged:
+            self.changes.append(event)
+        elif type(event) is e.RunEnded:
+            self.ended = event
+
+    def _forget(self, count: int) -> None:
+        for call in self.in_order[:count]:
+            del self.calls[call.id]
+        del self.in_order[:count]
+        self.forgotten += count
+        since = self.in_order[0].start
+        self.events = [
+            event for event in self.events if event.at >= since or type(event) is e.ScenarioChanged
+        ]
+        for moments in (self.first_requests, self.retry_requests, self.answers):
+            del moments[: bisect_left(moments, since)]
+        del self.queue[: max(0, bisect_left(self.queue, (since, 0)) - 1)]
+        del self.breaker[: max(0, sum(change.at < since for change in self.breaker) - 1)]
+        self.durations = sorted(call.duration for call in self.in_order if call.duration is not None)
+
+    @property
+    def since(self) -> float:
+        """The moment from which everything is remembered."""
+        return self.in_order[0].start if self.forgotten else 0.0
+
+    def summary(self, cold_start: float | None = None) -> Summary:
+        calls, requests, ordered = len(self.calls) + self.forgotten, self.requests.total(), self.durations
+        latency = {
+            name: percentile(ordered, share) if ordered else None for name, share in PERCENTILES.items()
+        }
+        return Summary(
+            calls=calls,
+            requests=requests,
+            ok=self.outcomes["ok"],
+            outcomes={name: self.outcomes[name] for name in e.OUTCOMES if self.outcomes[name]},
+            amplification=requests / (calls + self._later_steps) if calls else 0.0,
+            abandoned=self._abandoned,
+            wasted=e.microseconds(self._wasted),
+            waiting=e.microseconds(self._waiting),
+            elapsed=self.now,
+            degraded=dict(self._degraded),
+            samples=len(ordered),
+            mean=e.microseconds(self._waiting / self.outcomes.total()) if ordered else None,
+            cold_start=cold_start,
+            **latency,
+        )
+
+
+def _end_backoff(call: Call, at: float) -> None:
+    if call.backoffs and (backoff := call.backoffs[-1]).end is None:
+        # Threads left running overlap, so the next event may belong to another of them.
+        overlapping = call.actions and call.left_running and backoff.planned is not None
+        backoff.end = e.microseconds(backoff.start + (backoff.planned or 0)) if overlapping else at
+
+
+def _end_call(call: Call, event: e.CallEnded) -> None:
+    if not call.left_running:
+        _end_backoff(call, event.at)
+    call.end, call.duration, call.outcome = event.at, event.duration, event.outcome
+    call.error, call.reason, call.content = event.error, event.reason, event.content
+    call.repeated = event.repeated

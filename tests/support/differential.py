@@ -1,0 +1,63 @@
+"""Real clients against the model. For a large sample: python -m tests.support.differential FIRST LAST"""
+
+import json
+import sys
+from collections import Counter
+
+from chaosplay.clock.spec import INSTANT
+from chaosplay.live.run import LiveRun
+from chaosplay.model.predictor import predict
+from chaosplay.trace.trace import Trace
+from tests.support.random_scenarios import random_scenario
+
+
+def story(call):
+    return call.outcome, call.error, call.requests
+
+
+def disagreements(scenario):
+    """How the scenario was predicted, and each way in which the real run broke a promise."""
+    run = LiveRun(scenario, INSTANT)
+    prediction = predict(scenario)
+    run.wait()
+    if run.error:
+        raise run.error
+    measured = Trace(run.take_events())
+    found = []
+    worst = prediction.worst_case
+    for call in measured.in_order:
+        if call.duration > (worst.any or float("inf")) + 1e-5 or call.requests > worst.requests:
+            found.append(f"call {call.id} exceeds {worst}")
+    misses = prediction.misses(measured.summary())
+    # With no jitter, even calls that interact leave nothing to chance.
+    if not prediction.exact and prediction.runs > 1:
+        return "sampled, missed" if misses else "sampled, held", found
+    found += [
+        f"{name}: {getattr(measured.summary(), name)} not in {prediction.range(name)}" for name in misses
+    ]
+    for call in measured.in_order:
+        expected = prediction.timeline.calls[call.id]
+        if story(call) != story(expected):
+            found.append(f"call {call.id}: {story(call)} {call.reason}, predicted {story(expected)}")
+        elif not prediction.durations[call.id].holds(call.duration):
+            found.append(f"call {call.id}: {call.duration} not in {prediction.durations[call.id]}")
+        elif prediction.runs == 1:
+            real, modelled = (
+                (each.chunks, each.repeated, [attempt.result for attempt in each.attempts])
+                for each in (call, expected)
+            )
+            if real != modelled:
+                found.append(f"call {call.id}: {real}, predicted {modelled}")
+    return "exact" if prediction.exact else "interacting, no jitter", found
+
+
+if __name__ == "__main__":
+    tally = Counter()
+    for seed in range(int(sys.argv[1]), int(sys.argv[2])):
+        kind, found = disagreements(random_scenario(seed))
+        tally[kind] += 1
+        if found or kind.endswith("missed"):
+            tally["DISAGREED"] += bool(found)
+            print(seed, kind, found[:2], json.dumps(random_scenario(seed).client.to_dict()), flush=True)
+    print(dict(tally))
+    sys.exit(bool(tally["DISAGREED"]))

@@ -1,0 +1,111 @@
+"""Seeded random scenarios over every fault, library and layer order.
+
+Values come from short lists of round numbers, so that ties (a delay equal to a timeout, a deadline on
+a retry) are common: that is where a model and a library are most likely to part.
+"""
+
+import random
+
+from chaosplay.scenario.document import ScenarioError, checked
+from chaosplay.scenario.faults import FAULTS
+from chaosplay.scenario.layers import LAYERS
+
+HEADERS = [
+    {"Retry-After": value} for value in ("0", "1", "2.5", "120", "121", "-1", "soon", "inf", "nan", "1e999")
+] + [
+    {"retry-after-ms": "1500"},
+    {"retry-after-ms": "0", "Retry-After": "3"},
+    {"retry-after-ms": "-5", "Retry-After": "3"},
+    {"retry-after-ms": "x", "Retry-After": "3"},
+    {"retry-after-ms": "inf", "Retry-After": "3"},
+    {"retry-after-ms": "200000"},
+    {"Retry-After": "Wed, 21 Oct 2015 07:28:00 GMT"},
+    {"Retry-After": "Fri, 01 Jan 2100 00:00:00 GMT"},
+    {"x-should-retry": "true"},
+    {"x-should-retry": "false"},
+    {"X-Should-Retry": "true", "Retry-After": "500"},
+    {"Content-Type": "text/plain"},
+]
+CODES = ["insufficient_quota", "credit_balance_exhausted", "context_length_exceeded", "server_error", "odd"]
+DELAYS = [0, 0.1, 0.5, 1, 2, 5, 40, {"p50": 1, "p95": 6}]
+
+
+def some(dice, chance, **options):
+    return {key: dice.choice(values) for key, values in options.items() if dice.random() < chance}
+
+
+def fault(dice):
+    kind = dice.choice([*FAULTS, "status", "status", "stall"])
+    keys = {"kind": kind, **some(dice, 0.3, first=[1, 2, 3, 5], probability=[0.3, 0.7])}
+    keys |= some(dice, 0.15, until=[3, 5, 12], **{"from": [0.5, 1, 2]})
+    if kind == "status":
+        keys["status"] = dice.choice([400, 401, 402, 403, 404, 408, 409, 422, 429, 429, 500, 502, 503])
+        keys |= some(dice, 0.35, headers=HEADERS, code=CODES, body=["html", "json"])
+        keys |= some(dice, 0.08, retry_after_date=[2, 30, 120, 3600])
+    elif kind == "slow":
+        keys["delay"] = dice.choice(DELAYS)
+    elif kind == "freeze":
+        keys["until"] = dice.choice([3, 5, 12])
+    elif kind not in ("hang", "reset"):
+        keys |= some(dice, 0.8, after=[0, 1, 3, 5, 9])
+    if kind == "stall":
+        keys |= some(dice, 0.6, duration=[0, 1, 2, 5, 130], keepalive=[1, 2, 5])
+    if kind == "inband_error":
+        keys |= some(dice, 0.6, code=[*CODES, "rate_limit_exceeded"])
+    return keys
+
+
+def server(dice):
+    keys = some(dice, 0.5, delay=DELAYS, chunks=[1, 3, 10], chunk_interval=[0.2, 1, 2])
+    keys |= some(
+        dice, 0.08, slots=[1, 2], queue=[0, 2], finish_abandoned=[False], rate_limit=["2/s", "3/min"]
+    )
+    return {**keys, "faults": [fault(dice) for _ in range(dice.choice([0, 1, 1, 1, 2, 3]))]}
+
+
+def retry(dice, via):
+    keys = {"kind": "retry", "via": via, **some(dice, 0.6, retries=[0, 1, 3], delay=[0, 0.5, 2])}
+    keys |= some(dice, 0.3, factor=[1, 3], max_delay=[0, 1, 2.5], jitter=[True, False])
+    if via == "middleware":
+        keys |= some(dice, 0.6, on_failure=["error", "error", "continue"])
+    if via == "tenacity":
+        keys |= some(dice, 0.4, on=["transient"]) | some(dice, 0.15, budget=[0.1, 0.5])
+    return keys
+
+
+def layer(dice):
+    kind = dice.choice([*LAYERS, "retry", "deadline"])
+    if kind == "retry":
+        return retry(dice, "tenacity")
+    if kind == "deadline":
+        return {"kind": kind, "limit": dice.choice([1, 2, 5, 10, 30]), **some(dice, 0.3, scope=["call"])}
+    if kind == "breaker":
+        return {"kind": kind, **some(dice, 0.7, threshold=[1, 2], cooldown=[1, 5], probes=[1, 2])}
+    return {"kind": kind, **(some(dice, 0.7, to=["second"]) if kind == "fallback" else {})}
+
+
+def client(dice):
+    library = dice.choice(["openai", "langchain", "langchain", "httpx"])
+    keys = {"library": library, "api": dice.choice(["chat", "responses"]), "stream": dice.random() < 0.5}
+    timeouts = [0.5, 1, 2, 5, 30, "none", {"read": 2}, {"connect": 1, "pool": 1}, [3, 5]]
+    keys |= some(dice, 0.75, timeout=timeouts, max_retries=[0, 1, 2, 3]) | some(dice, 0.08, pool=[1, 2])
+    layers = []
+    if library == "langchain":
+        keys |= some(dice, 0.4, chunk_timeout=[1, 2, 5, "none"], require_finish_signal=[True, True, False])
+        vias = dice.choices(["middleware", "with_retry"], k=dice.choice([0, 0, 1, 1, 1, 2]))
+        layers = [retry(dice, via) for via in vias]
+    return {**keys, "layers": layers + [layer(dice) for _ in range(dice.choice([0, 0, 1, 1, 2, 3]))]}
+
+
+def random_scenario(seed):
+    dice = random.Random(seed)
+    while True:
+        load = some(dice, 0.35, calls=[2, 3, 6], steps=[2, 3])
+        load |= dice.choice([{}, {}, {"concurrency": 3}, {"rate": 1}, {"rate": 0.5, "arrivals": "poisson"}])
+        keys = {"server": server(dice), "backups": {"second": server(dice)}, "client": client(dice)}
+        try:
+            scenario = checked({**keys, "load": load, "seed": seed, "horizon": dice.choice([60, 300])})
+        except ScenarioError:
+            continue
+        if scenario.most_requests_per_call <= 60:
+            return scenario

@@ -12,7 +12,6 @@ from chaosplay.scenario.client import PHASES, Client, Timeouts
 
 MODEL = "chaosplay"
 PROMPT = "How should a client retry?"
-PLACEHOLDER_KEY = "chaosplay-placeholder"
 
 
 class RealClient(ABC):

@@ -13,7 +13,7 @@ from chaosplay.provider.provider import TICKET_HEADER, Provider, Ticket
 from chaosplay.scenario.client import Client
 from chaosplay.scenario.schema import PRIMARY, Server
 from chaosplay.server.front import Front
-from chaosplay.server.wire import Delivery
+from chaosplay.trace.inference import Delivery
 from chaosplay.trace.events import Recorder
 
 

@@ -7,12 +7,12 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Protocol
 
 from chaosplay.clients.environment import sealed
 from chaosplay.clock.pace import Pace
-from chaosplay.clock.spec import Clock
+from chaosplay.clock.spec import REAL, Clock
 from chaosplay.clock.virtual import VirtualLoop
 from chaosplay.errors import InputError
 from chaosplay.live.limits import allow_open_files, check_playable
@@ -66,6 +66,16 @@ class LiveRun:
         self._short_of_files = False
         self._thread = LoopThread(self._play, self._new_loop, self._borrow_process)
         self._thread.start()
+
+    @classmethod
+    def of_function(cls, scenario: Scenario, reference: str) -> "LiveRun":
+        """With the user's own `module:function` as the client."""
+        from chaosplay.live.user_function import UserFunction
+
+        # The layers and steps are the user's belief about their code. Only the model plays them.
+        load = scenario.load.model_copy(update={"steps": 1})
+        played = scenario.model_copy(update={"client": scenario.client.bare(), "load": load})
+        return cls(played, REAL, troupe=lambda: UserFunction(reference), environment=nullcontext)
 
     @property
     def clock(self) -> Clock:

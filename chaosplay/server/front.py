@@ -18,7 +18,8 @@ from chaosplay.server.dialect import BadRequest, Dialect
 from chaosplay.server.embeddings import Embeddings
 from chaosplay.server.error_bodies import error_object
 from chaosplay.server.responses import Responses
-from chaosplay.server.wire import Delivery, deliver
+from chaosplay.server.wire import deliver
+from chaosplay.trace.inference import Delivery
 
 LARGEST_BODY = 32 * 1024 * 1024
 CONTROL_PREFIX = "/_chaosplay/"

@@ -2,7 +2,6 @@
 
 import email.utils
 import time
-from dataclasses import dataclass
 from typing import cast
 
 from aiohttp import web
@@ -11,21 +10,10 @@ from chaosplay.layers.retry_rules import is_hopeless
 from chaosplay.provider.exchange import Exchange
 from chaosplay.server.dialect import Dialect, Streaming
 from chaosplay.server.error_bodies import error_json, html_page
-from chaosplay.steps import ANSWER, Chunk, ErrorEvent, Finish, Head, Headers, Output, Refusal, Signal
+from chaosplay.steps import ANSWER, Chunk, ErrorEvent, Finish, Head, Output, Refusal, Signal
+from chaosplay.trace.inference import Delivery
 
 JSON, HTML = "application/json", "text/html; charset=utf-8"
-
-
-@dataclass(slots=True)
-class Delivery:
-    """How far a reply got, as the server saw it."""
-
-    result: str = "abandoned"
-    status: int | None = None
-    headers: Headers = ()
-    complete: bool = False
-    """The full answer went out."""
-    hopeless: bool = False
 
 
 async def deliver(

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from typing_extensions import TypedDict
+
 from chaosplay.trace.events import microseconds
 
 PERCENTILES = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99, "max": 1.0}
@@ -43,3 +45,16 @@ class Summary:
     p99: float | None
     max: float | None
     cold_start: float | None = None
+
+
+class Totals(TypedDict):
+    """Counts of the calls that an endless run no longer remembers one by one."""
+
+    calls: int
+    requests: dict[str, int]
+    outcomes: dict[str, int]
+    degraded: dict[str, int]
+    later_steps: int
+    abandoned: int
+    wasted: float
+    waiting: float

@@ -7,7 +7,7 @@ from itertools import islice
 
 from chaosplay.trace import events as e
 from chaosplay.trace.calls import Attempt, Backoff, Call
-from chaosplay.trace.stats import PERCENTILES, Summary, percentile
+from chaosplay.trace.stats import PERCENTILES, Summary, Totals, percentile
 
 
 class Trace:
@@ -126,24 +126,55 @@ class Trace:
             self.ended = event
 
     def _forget(self, count: int) -> None:
-        for call in self.in_order[:count]:
-            del self.calls[call.id]
+        since = self.in_order[count].start
+        gone = {call.id for call in self.in_order[:count]}
+        kept: list[e.Event] = []
+        for event in self.events:
+            call = getattr(event, "call", None)
+            old = event.at < since if call is None else call in gone or call not in self.calls
+            if not old or type(event) is e.ScenarioChanged:
+                kept.append(event)
+        self.events = kept
+        for call in gone:
+            del self.calls[call]
         del self.in_order[:count]
         self.forgotten += count
-        since = self.in_order[0].start
-        self.events = [
-            event for event in self.events if event.at >= since or type(event) is e.ScenarioChanged
-        ]
         for moments in (self.first_requests, self.retry_requests, self.answers):
             del moments[: bisect_left(moments, since)]
         del self.queue[: max(0, bisect_left(self.queue, (since, 0)) - 1)]
         del self.breaker[: max(0, sum(change.at < since for change in self.breaker) - 1)]
         self.durations = sorted(call.duration for call in self.in_order if call.duration is not None)
 
+    def forgotten_totals(self) -> Totals | None:
+        """What the counts hold beyond the remembered events, so that a saved run can restore them."""
+        if not self.forgotten:
+            return None
+        rest = Trace(self.events)
+        return Totals(
+            calls=self.forgotten,
+            requests=dict(self.requests - rest.requests),
+            outcomes=dict(self.outcomes - rest.outcomes),
+            degraded=dict(self._degraded - rest._degraded),
+            later_steps=self._later_steps - rest._later_steps,
+            abandoned=self._abandoned - rest._abandoned,
+            wasted=self._wasted - rest._wasted,
+            waiting=self._waiting - rest._waiting,
+        )
+
+    def restore(self, totals: Totals) -> None:
+        self.forgotten += totals["calls"]
+        self.requests.update(totals["requests"])
+        self.outcomes.update(totals["outcomes"])
+        self._degraded.update(totals["degraded"])
+        self._later_steps += totals["later_steps"]
+        self._abandoned += totals["abandoned"]
+        self._wasted += totals["wasted"]
+        self._waiting += totals["waiting"]
+
     @property
     def since(self) -> float:
         """The moment from which everything is remembered."""
-        return self.in_order[0].start if self.forgotten else 0.0
+        return self.in_order[0].start if self.forgotten and self.in_order else 0.0
 
     def summary(self, cold_start: float | None = None) -> Summary:
         calls, requests, ordered = len(self.calls) + self.forgotten, self.requests.total(), self.durations

@@ -1,0 +1,3 @@
+from chaosplay.cli import main
+
+main()

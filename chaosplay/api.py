@@ -1,0 +1,127 @@
+"""The Python API. Import these names from `chaosplay`."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from chaosplay.errors import InputError
+from chaosplay.live.libraries import read_settings
+from chaosplay.model import predictor
+from chaosplay.model import worst_case as closed_form
+from chaosplay.model.prediction import Prediction
+from chaosplay.model.worst_case import WorstCase
+from chaosplay.report.measure import measure
+from chaosplay.report.result import Result
+from chaosplay.report.served import describe, served_result
+from chaosplay.scenario import edits
+from chaosplay.scenario.document import Document
+from chaosplay.scenario.schema import Scenario
+from chaosplay.trace.calls import Call
+from chaosplay.trace.inference import SeenRequest
+
+if TYPE_CHECKING:
+    from chaosplay.live.service import Service
+
+__all__ = ["InputError", "Scenario", "Server", "load", "predict", "run", "serve", "worst_case"]
+
+ScenarioLike = Scenario | Mapping[str, Any] | str | os.PathLike[str]
+"""A scenario, its keys, a file's path, or a preset's name."""
+
+
+def load(
+    scenario: ScenarioLike,
+    *,
+    set: Mapping[str, object] | None = None,
+    fix: bool = False,
+    seed: int | None = None,
+) -> Scenario:
+    """Check a scenario. `set` maps dotted keys to values, as `--set` does; None leaves a key out."""
+    if isinstance(scenario, Scenario):
+        scenario = scenario.to_dict()
+    document = Document.of(scenario) if isinstance(scenario, Mapping) else Document.open(scenario)
+    keys = document.adjusted(fix=fix).keys
+    for path, value in (set or {}).items():
+        keys = edits.put(keys, path, value)
+    return document.with_keys(keys).adjusted(seed=seed).scenario
+
+
+def run(
+    scenario: ScenarioLike,
+    *,
+    clock: str | None = None,
+    set: Mapping[str, object] | None = None,
+    fix: bool = False,
+    seed: int | None = None,
+) -> Result:
+    """Play a scenario with the real client, by default on the instant clock."""
+    return measure(load(scenario, set=set, fix=fix, seed=seed), clock)
+
+
+def predict(
+    scenario: ScenarioLike,
+    *,
+    set: Mapping[str, object] | None = None,
+    fix: bool = False,
+    seed: int | None = None,
+) -> Prediction:
+    """What the model expects. No client library is loaded."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    # The model needs an event loop of its own, and the caller's thread may be running one.
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(predictor.predict, load(scenario, set=set, fix=fix, seed=seed)).result()
+
+
+def worst_case(client: object) -> WorstCase:
+    """From the timeout and retries that an OpenAI, AsyncOpenAI or ChatOpenAI object really carries."""
+    return closed_form.worst_case(read_settings(client))
+
+
+class Server:
+    """A running fake provider, from `serve` or the `chaos_server` fixture."""
+
+    def __init__(self, service: "Service") -> None:
+        self._service = service
+
+    @property
+    def base_url(self) -> str:
+        return f"{self._service.origin}/v1"
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keys of its `[server]` table."""
+        return self._service.scenario.server.to_dict()
+
+    def configure(self, **settings: object) -> None:
+        """Replace the settings with these keys of a `[server]` table."""
+        self._service.replace_server(settings)
+
+    def reset(self) -> None:
+        """Forget the requests seen, and start the clock and the fault rules again."""
+        self._service.reset()
+
+    @property
+    def requests(self) -> list[SeenRequest]:
+        self._service.settle()
+        return self._service.snapshot().requests
+
+    @property
+    def calls(self) -> list[Call]:
+        """The requests, grouped into the calls that they seem to belong to."""
+        self._service.settle()
+        return served_result(self._service.snapshot())[0].calls
+
+
+@contextmanager
+def serve(
+    scenario: ScenarioLike | None = None, *, host: str = "127.0.0.1", port: int = 0
+) -> Iterator[Server]:
+    """Run a scenario's provider on the real clock; with none, a healthy one."""
+    from chaosplay.live.service import Service
+
+    service = Service(load({} if scenario is None else scenario), host, port, describe=describe)
+    try:
+        yield Server(service)
+    finally:
+        service.close()

@@ -1,0 +1,96 @@
+"""The command line. Each command is a module, imported only when it is asked for."""
+
+import importlib
+import io
+import os
+import sys
+from typing import Any
+
+import click
+
+from chaosplay.errors import InputError
+from chaosplay.text import nearest, printable, quoted
+
+COMMANDS = (
+    "play",
+    "run",
+    "predict",
+    "presets",
+    "defaults",
+    "code",
+    "budget",
+    "check",
+    "tune",
+    "serve",
+    "watch",
+    "present",
+    "replay",
+)
+_OWN_OPTIONS = ("--help", "-h", "--version")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"chaosplay.cli.{cmd_name}").command
+        return command
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """With no command named, the playground is meant."""
+        if not ctx.resilient_parsing and (not args or args[0] not in (*COMMANDS, *_OWN_OPTIONS)):
+            if args and "Did you mean" in (hint := nearest(args[0], COMMANDS)) and not _is_scenario(args[0]):
+                ctx.meta["mistyped"] = f"{quoted(args[0])} is not a command, a file or a preset.{hint}"
+            args = ["play", *args]
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            if "mistyped" in ctx.meta:
+                raise InputError(ctx.meta["mistyped"])
+            result = super().invoke(ctx)
+            sys.stdout.flush()
+            return result
+        except InputError as error:
+            click.echo(f"chaosplay: {printable(str(error))}", err=True)
+            ctx.exit(2)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+        except BrokenPipeError:
+            from chaosplay.cli.output import discard_stdout
+
+            discard_stdout()
+            ctx.exit(0)
+        except OSError as error:
+            click.echo(f"chaosplay: {printable(str(error))}", err=True)
+            ctx.exit(2)
+
+
+def _is_scenario(word: str) -> bool:
+    from chaosplay.scenario import presets
+
+    known = presets.available()
+    return word.startswith("-") or os.path.exists(word) or word in known or "-" in word or "." in word
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(package_name="chaosplay", message="chaosplay %(version)s")
+def cli() -> None:
+    """See what an LLM client really does when its provider misbehaves.
+
+    With no command, `chaosplay [SCENARIO]` opens the playground. A SCENARIO is a file or a preset's name.
+
+    Exit status: 0 done, 1 a gate or a served command failed, 2 bad input, 130 interrupted.
+    """
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    cli(prog_name="chaosplay")

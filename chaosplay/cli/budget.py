@@ -1,0 +1,81 @@
+from typing import Any
+
+import click
+
+from chaosplay.cli import output
+from chaosplay.cli.options import Adjustments, adjustable, json_option, scenario_argument
+from chaosplay.errors import InputError
+from chaosplay.report.budget import Budget, reference_table, table_lines
+from chaosplay.scenario import edits, values
+from chaosplay.scenario.document import Document, ScenarioError
+from chaosplay.scenario.gate import ASSUMPTIONS
+from chaosplay.scenario.schema import VERSION
+
+
+@click.command("budget")
+@scenario_argument(required=False)
+@click.option("--timeout", metavar="SECONDS|none", help="The client's timeout. Default: the SDK's 600 s.")
+@click.option("--retries", metavar="N", help="The SDK's retries. Default: 2.")
+@click.option("--wrapper-retries", metavar="N", help="Retries of a layer around the SDK.")
+@click.option(
+    "--wrapper-delay", metavar="SECONDS", help="That layer's wait before each retry. Default: none."
+)
+@click.option("--deadline", metavar="SECONDS", help="A limit on the whole call.")
+@click.option("--limit", metavar="SECONDS", help="Print PASS or FAIL against this, and exit with 0 or 1.")
+@click.option(
+    "--assume", type=click.Choice(ASSUMPTIONS), help="Which worst case is judged. Default: timeouts."
+)
+@adjustable
+@json_option
+def command(
+    source: str | None,
+    adjustments: Adjustments,
+    limit: str | None,
+    assume: str | None,
+    as_json: bool,
+    **flags: str | None,
+) -> None:
+    """Compute a call's worst case, with no server. Bare, print a reference table."""
+    given = {name: value for name, value in flags.items() if value is not None}
+    if source is None and not (given or limit is not None or adjustments.assignments or adjustments.fix):
+        rows = reference_table()
+        if as_json:
+            output.show_json({"version": VERSION, "table": [row.to_dict() for row in rows]})
+        else:
+            output.show(table_lines(rows, output.width()))
+        return
+    scenario = _with_flags(adjustments.open(source), given).scenario
+    try:
+        seconds = None if limit is None else values.positive_duration(limit)
+    except ValueError as error:
+        raise InputError(f"--limit: {error}") from None
+    budget = Budget.of(scenario, assume or scenario.gate.assume or "timeouts", seconds)
+    with output.exiting_with(int(budget.passed is False)):
+        if as_json:
+            output.show_json({"version": VERSION, **budget.to_dict()})
+        else:
+            output.show(budget.lines(output.width()))
+
+
+def _with_flags(document: Document, given: dict[str, str]) -> Document:
+    if "wrapper_delay" in given and "wrapper_retries" not in given:
+        raise InputError("--wrapper-delay needs --wrapper-retries.")
+    outermost = len(document.scenario.client.layers)
+    wrapper, deadline = (f"client.layers.{outermost + later}" for later in (0, "wrapper_retries" in given))
+    places: dict[str, tuple[str, dict[str, Any]]] = {
+        "timeout": ("client.timeout", {}),
+        "retries": ("client.max_retries", {}),
+        "wrapper_retries": (f"{wrapper}.retries", {wrapper: {"kind": "retry", "factor": 1}}),
+        "wrapper_delay": (f"{wrapper}.delay", {}),
+        "deadline": (f"{deadline}.limit", {deadline: {"kind": "deadline", "scope": "call"}}),
+    }
+    for flag, (path, holders) in places.items():
+        if flag in given:
+            keys = document.keys
+            for where, value in {**holders, path: given[flag]}.items():
+                keys = edits.put(keys, where, value)
+            try:
+                document = document.with_keys(keys)
+            except ScenarioError as error:
+                raise InputError(f"--{flag.replace('_', '-')}: {error.problem}") from None
+    return document

@@ -1,0 +1,123 @@
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import click
+
+from chaosplay.cli import output
+from chaosplay.cli.options import (
+    Adjustments,
+    adjustable,
+    client_option,
+    clock_option,
+    json_option,
+    scenario_argument,
+    tier_option,
+)
+from chaosplay.clock.spec import Clock
+from chaosplay.errors import InputError
+from chaosplay.files import write_text
+from chaosplay.live import libraries
+from chaosplay.report import gate
+from chaosplay.report.check import Checked, junit, read_baseline, report
+from chaosplay.report.measure import measure
+from chaosplay.report.saved import to_json
+from chaosplay.scenario import presets
+from chaosplay.text import printable
+
+_FILE = click.Path(path_type=Path)
+
+
+@click.command("check")
+@scenario_argument(many=True)
+@adjustable
+@clock_option("instant")
+@client_option
+@tier_option
+@click.option("--warn-only", is_flag=True, help="Report a failed gate, but exit with 0.")
+@click.option("--report", "report_path", type=_FILE, metavar="FILE", help="Write the JSON report here.")
+@click.option("--junit", "junit_path", type=_FILE, metavar="FILE", help="Write JUnit XML here.")
+@click.option("--baseline", type=_FILE, metavar="REPORT", help="Show the change since an earlier report.")
+@json_option
+def command(
+    sources: tuple[str, ...],
+    adjustments: Adjustments,
+    clock: str | None,
+    client: str | None,
+    tier: str | None,
+    warn_only: bool,
+    report_path: Path | None,
+    junit_path: Path | None,
+    baseline: Path | None,
+    as_json: bool,
+) -> None:
+    """Run files, presets or folders, each against its [gate]."""
+    if clock:
+        Clock.named(clock)
+    earlier = read_baseline(baseline) if baseline else {}
+    checked = []
+    for source in list(_expanded(sources)):
+        each = _check(source, adjustments, clock, client, tier)
+        each.earlier = earlier.get(source, earlier.get(each.name))
+        checked.append(each)
+        if each.error:
+            click.echo(f"chaosplay: {printable(each.error)}", err=True)
+        if not as_json:
+            missing = (
+                [[("  The baseline has no such scenario.", "dim")]]
+                if baseline and each.earlier is None
+                else []
+            )
+            with contextlib.suppress(BrokenPipeError):
+                output.show([*each.lines(output.width()), *missing, []])
+    if report_path:
+        write_text(report_path, to_json(report(checked, tier)))
+    if junit_path:
+        write_text(junit_path, junit(checked, warn_only))
+    statuses = [each.status for each in checked]
+    with output.exiting_with(2 if "unjudged" in statuses else int("fail" in statuses and not warn_only)):
+        if as_json:
+            output.show_json(report(checked, tier))
+        else:
+            counts = f"{statuses.count('pass')} of {len(statuses)} passed"
+            output.show([[(counts + " (warning only)" * (warn_only and "fail" in statuses), "text!")]])
+
+
+def _expanded(sources: tuple[str, ...]) -> Iterator[str]:
+    for source in sources:
+        if not os.path.isdir(source):
+            yield source
+        elif files := presets.in_folder(Path(source)):
+            yield from map(str, files)
+        else:
+            raise InputError(f"{source}: this folder holds no .toml file to check.")
+
+
+def _check(
+    source: str, adjustments: Adjustments, clock: str | None, client: str | None, tier: str | None
+) -> Checked:
+    checked = Checked(source, Path(source).stem)
+    try:
+        scenario = adjustments.open(source).scenario
+        try:
+            limits = scenario.gate.on_tier(tier)
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from None
+        if scenario.load.endless:
+            raise InputError(f'{source}: load.duration: "none" has no end to judge. Give a duration.')
+        gate.require_judgeable(limits, scenario.load.expected_calls, source)
+        was_warm = libraries.any_loaded()
+        with output.progress_bar() as progress:
+            result = measure(scenario, clock, name=checked.name, client=client, progress=progress)
+        if was_warm:
+            result.cold_start = libraries.fresh_cold_start(scenario.client, client)
+    except InputError as error:
+        checked.error = str(error)
+        return checked
+    checked.result, checked.checks = result, gate.judge(limits, result)
+    others = [
+        word for flag, value in (("--clock", clock), ("--client", client)) if value for word in (flag, value)
+    ]
+    checked.again = ["chaosplay", "run", source, *adjustments.words(), "--seed", str(scenario.seed), *others]
+    return checked

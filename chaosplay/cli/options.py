@@ -1,0 +1,100 @@
+"""Arguments and options that several commands share."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from chaosplay.scenario import presets
+
+if TYPE_CHECKING:
+    from chaosplay.scenario.document import Document
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def complete_scenario(ctx: click.Context, param: click.Parameter, typed: str) -> list[Any]:
+    from click.shell_completion import CompletionItem
+
+    names = [CompletionItem(name) for name in presets.available() if name.startswith(typed)]
+    return names or [CompletionItem(typed, type="file")]
+
+
+def scenario_argument(required: bool = True, many: bool = False) -> Callable[[F], F]:
+    name = "sources" if many else "source"
+    metavar = ("SCENARIO" if required else "[SCENARIO]") + "..." * many
+    return click.argument(
+        name, metavar=metavar, required=required, nargs=-1 if many else 1, shell_complete=complete_scenario
+    )
+
+
+class Adjustments:
+    """`--fix`, `--set` and `--seed`."""
+
+    def __init__(self, assignments: tuple[str, ...], fix: bool, seed: int | None) -> None:
+        self.assignments, self.fix, self.seed = assignments, fix, seed
+
+    def open(self, source: str | None) -> "Document":
+        """With no source, an empty scenario."""
+        from chaosplay.scenario.document import Document
+
+        document = Document.of({}) if source is None else Document.open(source)
+        return document.adjusted(self.assignments, self.fix, self.seed)
+
+    def words(self) -> list[str]:
+        return ["--fix"] * self.fix + [word for each in self.assignments for word in ("--set", each)]
+
+
+def adjustable(function: Callable[..., None]) -> Callable[..., None]:
+    @click.option(
+        "--set",
+        "assignments",
+        multiple=True,
+        metavar="KEY=VALUE",
+        help="Override a key, such as client.timeout=30s.",
+    )
+    @click.option("--fix", is_flag=True, help="Apply the scenario's [fix] first.")
+    @click.option("--seed", type=int, help="Seed the random draws.")
+    @functools.wraps(function)
+    def wrapper(assignments: tuple[str, ...], fix: bool, seed: int | None, **others: Any) -> None:
+        function(adjustments=Adjustments(assignments, fix, seed), **others)
+
+    return wrapper
+
+
+def clock_option(default: str) -> Callable[[F], F]:
+    return click.option(
+        "--clock", metavar="CLOCK", help=f"real, instant, auto, or a factor such as 10x. Default: {default}."
+    )
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
+tier_option = click.option(
+    "--tier",
+    envvar="CHAOSPLAY_TIER",
+    metavar="NAME",
+    help="Use the limits of [gate.tiers.NAME]; also CHAOSPLAY_TIER.",
+)
+client_option = click.option(
+    "--client", metavar="MODULE:FUNCTION", help="Call your own function with the base URL, on the real clock."
+)
+host_option = click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+port_option = click.option(
+    "--port", type=click.IntRange(0, 65535), default=0, help="The port. Default: a free one."
+)
+
+
+class WithTrailingCommand(click.Command):
+    """Takes what follows `--` as a command, so that it is never mistaken for the optional SCENARIO."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        at = args.index("--") if "--" in args else len(args)
+        rest = super().parse_args(ctx, args[:at])
+        ctx.params["words"] = args[at + 1 :]
+        if args[at:] == ["--"] and not ctx.resilient_parsing:
+            ctx.fail("Expected a command after --.")
+        return rest
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- COMMAND...]"]

@@ -1,0 +1,40 @@
+import click
+
+from chaosplay.cli.options import (
+    Adjustments,
+    WithTrailingCommand,
+    adjustable,
+    host_option,
+    port_option,
+    scenario_argument,
+    tier_option,
+)
+from chaosplay.cli.screen import open_app, theme_option
+
+
+@click.command("watch", cls=WithTrailingCommand)
+@scenario_argument(required=False)
+@port_option
+@host_option
+@adjustable
+@tier_option
+@theme_option
+def command(
+    source: str | None,
+    words: list[str],
+    port: int,
+    host: str,
+    adjustments: Adjustments,
+    tier: str | None,
+    theme: str | None,
+) -> None:
+    """Like serve, inside the app: turn the provider's knobs while your own code calls it."""
+    from chaosplay.ui.app import ChaosApp
+    from chaosplay.ui.watch import Watch
+    from chaosplay.ui.watching import Watching
+
+    watching = Watching(adjustments.open(source), host, port, words, tier)
+    try:
+        open_app(ChaosApp(Watch(watching), theme), instead="serve")
+    finally:
+        watching.close()

@@ -1,0 +1,173 @@
+"""The provider alone, on the real clock, for clients that are not ours."""
+
+import asyncio
+import concurrent.futures
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NamedTuple, cast
+
+from aiohttp import web
+
+from chaosplay.live.limits import allow_open_files
+from chaosplay.live.loop_thread import LoopThread
+from chaosplay.provider.provider import Provider, Ticket
+from chaosplay.scenario.document import checked
+from chaosplay.scenario.schema import PRIMARY, Scenario, Server
+from chaosplay.server.control import control_api
+from chaosplay.server.front import Front
+from chaosplay.server.sighting import sighting
+from chaosplay.trace.events import Event, QueueChanged, Recorder, ScenarioChanged, WorkWasted
+from chaosplay.trace.inference import Delivery, SeenRequest
+
+REMEMBERED = 20_000
+
+
+class Snapshot(NamedTuple):
+    scenario: Scenario
+    """As it was at the first request; the events hold the changes since."""
+    requests: list[SeenRequest]
+    events: list[Event]
+    total: int
+    """Requests taken, forgotten ones too."""
+
+
+class Service:
+    """Serves from the moment it is made. Methods that end in `_here` belong to its own thread."""
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        host: str = "127.0.0.1",
+        port: int = 0,
+        *,
+        describe: Callable[[Snapshot], dict[str, Any]],
+        on_request: Callable[[SeenRequest], None] | None = None,
+    ) -> None:
+        self.scenario = self._initial = scenario
+        self.origin = ""
+        self.revision = 0
+        """Goes up whenever a snapshot would differ."""
+        self._on_request = on_request
+        self._requests: deque[SeenRequest] = deque(maxlen=REMEMBERED)
+        self._events: deque[Event] = deque(maxlen=REMEMBERED)
+        self._changes: deque[ScenarioChanged] = deque(maxlen=1000)
+        self._total = self._in_flight = 0
+        self._serving: tuple[Provider, Recorder] | None = None
+        listening = threading.Event()
+
+        async def serve() -> None:
+            allow_open_files()
+            front = Front(self, host, port, control_api(self, lambda: describe(self.snapshot()), host))
+            self.origin = front.origin
+            listening.set()
+            try:
+                await asyncio.Event().wait()
+            finally:
+                await front.close()
+
+        self._thread = LoopThread(serve)
+        self._thread.start()
+        while not listening.wait(0.02):
+            if self._thread.error:
+                raise self._thread.error
+
+    def now(self) -> float:
+        """Seconds since the first request."""
+        serving = self._serving
+        return serving[1].now() if serving else 0.0
+
+    def snapshot(self, limit: int = REMEMBERED) -> Snapshot:
+        # Copying a deque is one step for the interpreter, so the serving thread cannot disturb it.
+        requests = list(self._requests)[-limit:]
+        since = requests[0].start if requests else 0
+        events = [event for event in list(self._events) if event.at >= since]
+        return Snapshot(self._initial, requests, [*list(self._changes), *events], self._total)
+
+    def settle(self, patience: float = 0.25) -> None:
+        """Give the server a moment to notice clients that have just left."""
+        give_up = time.monotonic() + patience
+        while self._in_flight and time.monotonic() < give_up:
+            time.sleep(0.005)
+
+    def change(self, scenario: Scenario, label: str) -> None:
+        self._on_its_thread(lambda: self._change_here(scenario, label))
+
+    def replace_server(self, keys: dict[str, Any]) -> None:
+        self._on_its_thread(lambda: self.replace_server_here(keys))
+
+    def reset(self) -> None:
+        self._on_its_thread(self.reset_here)
+
+    def close(self) -> None:
+        self._thread.stop()
+        self._thread.wait()
+
+    def replace_server_here(self, keys: dict[str, Any]) -> None:
+        scenario = self.scenario.model_copy(update={"server": checked({"server": keys}).server})
+        if self._serving:
+            # By way of no rules at all, so that every `first` counts afresh.
+            self._serving[0].configure(scenario.server.model_copy(update={"faults": ()}), scenario.seed)
+        self._change_here(scenario, "settings replaced")
+
+    def reset_here(self) -> None:
+        """Forget all requests, and start the clock and the rules again. Replies under way play on."""
+        if self._serving:
+            self._serving[1].emit = lambda event: None
+        self._initial, self._serving, self._total = self.scenario, None, 0
+        for memory in (self._requests, self._events, self._changes):
+            memory.clear()
+        self.revision += 1
+
+    def admit(
+        self, request: web.BaseRequest, api: str, body: bytes
+    ) -> tuple[Provider, Ticket | None, Delivery]:
+        provider, recorder = self._serving or self._begin(self.scenario.server)
+        self._total += 1
+        self._in_flight += 1
+        self.revision += 1
+        seen = sighting(request, api, body, self._total, recorder.now() if self._total > 1 else 0.0)
+        self._requests.append(seen)
+        return provider, None, seen
+
+    def dismiss(self, delivery: Delivery, fault: str) -> None:
+        seen = cast(SeenRequest, delivery)
+        seen.fault, seen.end = fault, max(seen.start, self.now())
+        self._in_flight -= 1
+        self.revision += 1
+        if self._on_request:
+            self._on_request(seen)
+
+    def _begin(self, settings: Server) -> tuple[Provider, Recorder]:
+        recorder = Recorder(self._remember, asyncio.get_running_loop().time)
+        self._serving = Provider(PRIMARY, settings, self.scenario.seed, recorder, endless=True), recorder
+        return self._serving
+
+    def _remember(self, event: Event) -> None:
+        if type(event) in (QueueChanged, WorkWasted):
+            self._events.append(event)
+
+    def _change_here(self, scenario: Scenario, label: str) -> None:
+        self.scenario = scenario
+        self.revision += 1
+        if self._serving:
+            self._changes.append(ScenarioChanged(self.now(), label, scenario.to_dict()))
+            self._serving[0].configure(scenario.server, scenario.seed)
+        else:
+            self._initial = scenario
+
+    def _on_its_thread(self, work: Callable[[], None]) -> None:
+        if self._thread.done:
+            raise RuntimeError("The server has been closed.")
+        finished: concurrent.futures.Future[None] = concurrent.futures.Future()
+
+        def run() -> None:
+            try:
+                work()
+                finished.set_result(None)
+            except Exception as error:
+                finished.set_exception(error)
+
+        self._thread.call(run)
+        finished.result()

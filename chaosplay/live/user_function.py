@@ -1,0 +1,167 @@
+"""The user's own function as the client: its durations and outcomes are true, its attempts seen by the server."""
+
+import asyncio
+import contextlib
+import importlib
+import inspect
+import os
+import re
+import sys
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import cast
+
+from aiohttp import web
+
+from chaosplay.clients.environment import pointed_at, replaced_by
+from chaosplay.clients.tenacity_retry import with_tenacity
+from chaosplay.clients.threads import in_thread
+from chaosplay.errors import InputError
+from chaosplay.layers.call import Caller, Reply, Turn
+from chaosplay.live.real_clients import throwaway_provider
+from chaosplay.provider.provider import Provider, Ticket
+from chaosplay.scenario.client import Client
+from chaosplay.server.front import Front
+from chaosplay.server.sighting import sighting
+from chaosplay.trace.events import BackoffStarted
+from chaosplay.trace.inference import Delivery, SeenRequest, ending_events, waiting_layer
+
+_CALL_PREFIX = re.compile(r"/call/(\d+)/")
+_WARM_UP_PATIENCE = 120
+
+
+@dataclass
+class _Caller:
+    turn: Turn
+    running: bool = True
+    last: SeenRequest | None = None
+
+
+class UserFunction:
+    with_tenacity = staticmethod(with_tenacity)
+
+    def __init__(self, reference: str) -> None:
+        self._reference = reference
+        self._provider, _ = throwaway_provider()
+        self._front = Front(self)
+        self._callers: dict[int, _Caller] = {}
+        self._owners: dict[int, tuple[Turn, int]] = {}
+        self._sent = 0
+        self._cleanup = contextlib.ExitStack()
+        self._cleanup.enter_context(replaced_by(pointed_at(self._front.origin)))
+        # A loop of its own: a function that blocks it would otherwise stop the server too.
+        self._their_loop = asyncio.new_event_loop()
+        threading.Thread(target=self._turn_their_loop, name="chaosplay-client", daemon=True).start()
+
+    async def warm_up(self, settings: Client) -> float:
+        began = time.perf_counter()
+        self._function = await in_thread(lambda: _find(self._reference))
+        try:
+            # On the run's own port, since the function may keep the client that it builds now.
+            await asyncio.wait_for(self._invoke(f"{self._front.origin}/v1"), _WARM_UP_PATIENCE)
+        except Exception as error:
+            raise InputError(
+                f"--client {self._reference}: called with the base URL of a healthy server, "
+                f"it raised {type(error).__name__}: {error}"
+            ) from None
+        if not self._sent:
+            raise InputError(
+                f"--client {self._reference}: it sent no request to the base URL that it was given."
+            )
+        return time.perf_counter() - began
+
+    def connect(self, settings: Client, provider: Provider) -> Caller:
+        self._provider = provider
+
+        async def call(turn: Turn) -> Reply:
+            caller = self._callers[turn.call] = _Caller(turn)
+            try:
+                result = await self._invoke(f"{self._front.origin}/call/{turn.call}/v1")
+            finally:
+                caller.running = False
+            return Reply(result.strip(), True) if isinstance(result, str) else Reply("", True, readable=False)
+
+        return call
+
+    async def close(self) -> None:
+        self._their_loop.call_soon_threadsafe(self._their_loop.stop)
+        await self._front.close()
+        self._cleanup.close()
+
+    def admit(
+        self, request: web.BaseRequest, api: str, body: bytes
+    ) -> tuple[Provider, Ticket | None, Delivery]:
+        self._sent += 1
+        prefix = _CALL_PREFIX.match(request.path)
+        seen = sighting(request, api, body, self._sent, 0.0)
+        caller = self._callers.get(int(prefix[1])) if prefix else self._likeliest_sender(seen)
+        if caller is None:
+            return self._provider, None, seen
+        turn, last = caller.turn, caller.last
+        seen.start, caller.last = turn.recorder.now(), seen
+        if last and (last.complete or last.fingerprint != seen.fingerprint):
+            turn.step, turn.tries = turn.step + 1, 0
+        elif last:
+            since = seen.start if last.end is None else last.end
+            turn.recorder.emit(BackoffStarted(since, turn.call, waiting_layer(seen), "inferred"))
+        attempt, number = turn.start_attempt(self._provider.name, queued=False)
+        self._owners[seen.number] = turn, attempt
+        return self._provider, Ticket(turn.call, turn.step, number), seen
+
+    def dismiss(self, delivery: Delivery, fault: str) -> None:
+        seen = cast(SeenRequest, delivery)
+        if seen.number in self._owners:
+            turn, attempt = self._owners.pop(seen.number)
+            seen.end = turn.recorder.now()
+            for event in ending_events(seen, turn.call, attempt):
+                turn.recorder.emit(event)
+
+    def _likeliest_sender(self, seen: SeenRequest) -> _Caller | None:
+        """For a function that ignores the URL it is given, and uses a client that it built earlier."""
+
+        def unlikeliness(caller: _Caller) -> tuple[bool, bool, float]:
+            last = caller.last
+            if last is None:
+                return False, bool(seen.retry_count), -1
+            continues = not seen.retry_count or last.retry_count == seen.retry_count - 1
+            return last.end is None, not continues, last.end or 0
+
+        return min((each for each in self._callers.values() if each.running), key=unlikeliness, default=None)
+
+    async def _invoke(self, base_url: str) -> object:
+        result = await in_thread(lambda: self._function(base_url))
+        if inspect.isawaitable(result):
+            return await asyncio.wrap_future(
+                asyncio.run_coroutine_threadsafe(_awaited(result), self._their_loop)
+            )
+        return result
+
+    def _turn_their_loop(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._their_loop) as runner:
+            runner.get_loop().run_forever()
+
+
+async def _awaited(result: Awaitable[object]) -> object:
+    try:
+        return await result
+    except SystemExit as error:
+        raise RuntimeError(f"the call ended with {error!r}") from None
+
+
+def _find(reference: str) -> Callable[[str], object]:
+    module, _, name = reference.rpartition(":")
+    if not module or not name:
+        raise InputError(f"--client {reference}: expected module:function, such as app:ask.")
+    if os.getcwd() not in sys.path:
+        sys.path.insert(0, os.getcwd())
+    try:
+        function = getattr(
+            importlib.import_module(re.sub(r"[/\\]", ".", module.removesuffix(".py")).lstrip(".")), name
+        )
+    except (Exception, SystemExit) as error:
+        raise InputError(f"--client {reference}: {type(error).__name__}: {error}") from None
+    if not callable(function):
+        raise InputError(f"--client {reference}: {name} is not a function.")
+    return cast(Callable[[str], object], function)

@@ -1,0 +1,198 @@
+"""Predicted against measured, the worst cases, the gate's verdict, and findings."""
+
+from chaosplay.model.prediction import COUNTS
+from chaosplay.model.worst_case import WorstCase
+from chaosplay.report import gate
+from chaosplay.report.draw.cells import Line, fit, side_by_side, width_of, wrapped
+from chaosplay.report.draw.scene import Scene
+from chaosplay.report.findings import Finding
+from chaosplay.report.result import Result
+from chaosplay.text import count_range, plural, seconds, seconds_range
+from chaosplay.trace.stats import Summary
+
+FIGURE_NAMES = {"requests": "requests", "ok": "answered", "p50": "p50", "p95": "p95", "max": "slowest"}
+STATUS = {
+    "pass": ("PASS", "ok"),
+    "fail": ("FAIL", "error"),
+    "uncertain": ("MAY FAIL", "degraded"),
+    "unjudged": ("NOT JUDGED", "degraded"),
+}
+
+
+def shown(figure: str, value: float | None) -> str:
+    return "–" if value is None else f"{value:,.0f}" if figure in COUNTS else seconds(value)
+
+
+def predicted(result: Result, figure: str) -> str:
+    prediction = result.prediction
+    if prediction is None:
+        return "…"
+    text = (count_range if figure in COUNTS else seconds_range)(*prediction.range(figure))
+    return text if prediction.settled else f"≈ {text}"
+
+
+def difference(figure: str, before: float | None, after: float | None) -> tuple[str, str]:
+    """The change, in the colour of a gain or of a cost."""
+    if before is None or after is None or shown(figure, before) == shown(figure, after):
+        return "same", "dim"
+    better = (after > before) == (figure == "ok")
+    sign = "+" if after > before else "−"
+    return (
+        f"{sign}{shown(figure, abs(after - before))}{'' if better else ' cost'}",
+        "ok" if better else "degraded",
+    )
+
+
+def figures_table(scene: Scene, brief: bool = False, with_prediction: bool = True) -> list[Line]:
+    result, pinned = scene.result, scene.pinned
+    summary, misses = result.summary, result.misses
+    earlier = pinned.summary if pinned else None
+    calls = max(scene.lane_count, summary.calls)
+    names = (
+        ["requests", "ok", "max"]
+        if calls < 10
+        else ["requests", "ok", "p95"]
+        if brief
+        else list(FIGURE_NAMES)
+    )
+    if misses and not brief:
+        names = [name for name in FIGURE_NAMES if name in names or name in misses]
+    columns: list[list[tuple[str, str]]] = [[("", "dim"), *((FIGURE_NAMES[name], "dim") for name in names)]]
+
+    def of_all(name: str, text: str, total: int) -> str:
+        return f"{text} of {total:,}" if name == "ok" and text != "…" else text
+
+    if earlier:
+        cells = [(of_all(name, shown(name, getattr(earlier, name)), earlier.calls), "text") for name in names]
+        columns.append([("before", "dim"), *cells])
+    if with_prediction and not result.inferred:
+        heading = (
+            "predicted"
+            if not result.prediction or result.prediction.exact or not result.prediction.settled
+            else "sampled"
+        )
+        if result.scenario.load.endless and scene.expected:
+            heading = f"first {seconds(round(scene.expected.in_order[-1].start))}"
+        total = (
+            len(scene.expected.calls) if scene.expected and scene.prediction and scene.prediction.runs else 0
+        )
+        cells = [
+            (
+                of_all(name, predicted(result, name), total)
+                if total and not earlier
+                else predicted(result, name),
+                "model!",
+            )
+            for name in names
+        ]
+        columns.append([(heading, "dim"), *cells])
+    cells = []
+    for name in names:
+        text = shown(name, getattr(summary, name)) if result.begun else "–"
+        if result.begun and (result.inferred or earlier or not with_prediction):
+            text = of_all(name, text, summary.calls)
+        if misses is None:
+            cells.append((text, "accent!" if result.begun else "faint"))
+        else:
+            cells.append((f"{text} ✗ missed", "error!") if name in misses else (f"{text} ✓", "text!"))
+    columns.append([("after" if earlier else "inferred" if result.inferred else "measured", "dim"), *cells])
+    if earlier and result.complete:
+        columns.append(
+            [
+                ("change", "dim"),
+                *(difference(name, getattr(earlier, name), getattr(summary, name)) for name in names),
+            ]
+        )
+    widths = [max(len(text) for text, _ in column) + 2 for column in columns]
+    return [
+        [(fit(column[row][0], width), column[row][1]) for column, width in zip(columns, widths, strict=True)]
+        for row in range(len(names) + 1)
+    ]
+
+
+def worst_case_lines(worst: WorstCase) -> list[Line]:
+    unbounded = "if bytes trickle in" if worst.any is None else "whatever happens"
+    reasons = (
+        (worst.timeouts, "if all attempts time out"),
+        (worst.retry_after, "with Retry-After"),
+        (worst.any, unbounded),
+    )
+    width = max(len(seconds(value)) for value, _ in reasons)
+    lines: list[Line] = [
+        [("worst case: ", "dim"), (plural(worst.requests, "request"), "text!"), (" a call", "dim")]
+    ]
+    for value, reason in reasons:
+        lines.append(
+            [(f"{seconds(value):>{width}} ", "error!" if value is None else "text!"), (reason, "dim")]
+        )
+    if worst.outlives_caller:
+        lines.append([("requests go on after the deadline", "degraded")])
+    return lines
+
+
+def worst_case_line(worst: WorstCase, width: int) -> Line:
+    line: Line = [("worst case ", "dim")]
+    for value, name in ((worst.timeouts, "timeouts"), (worst.retry_after, "Retry-After"), (worst.any, "any")):
+        line += [
+            ("∞" if value is None else seconds(value), "error!" if value is None else "text!"),
+            (f" {name}  ", "dim"),
+        ]
+    return line if width_of(line) - 2 <= width else [("worst ", "dim"), *line[1:]]
+
+
+def waste_line(summary: Summary) -> Line:
+    """What the failures cost each side."""
+    line = [
+        ("callers waited ", "dim"),
+        (seconds(summary.waiting), "text!"),
+        (f" in {seconds(summary.elapsed)}", "dim"),
+    ]
+    if summary.abandoned:
+        line += [
+            (" · ", "dim"),
+            (f"{summary.abandoned:,}", "text!"),
+            (" abandoned, costing the provider ", "dim"),
+        ]
+        line.append((seconds(summary.wasted), "text!"))
+    return line
+
+
+def gate_checks(scene: Scene) -> list[gate.Check]:
+    """Measured once the run is complete, predicted until then."""
+    if not scene.limits:
+        return []
+    if scene.result.complete or (scene.result.inferred and scene.result.begun):
+        return gate.judge(scene.limits, scene.result)
+    return gate.judge_prediction(scene.limits, scene.result)
+
+
+def gate_line(checks: list[gate.Check], measured: bool) -> Line:
+    status = gate.verdict(checks)
+    word, role = STATUS[status]
+    telling = [check for check in checks if check.status == status]
+    said = "; ".join(
+        check.note if status == "unjudged" else f"{check.name} {check.figure}, {check.bound}"
+        for check in telling
+    )
+    return [(f" gate {word} ", role + "*"), (" " if measured else " predicted: ", "dim"), (said, "text")]
+
+
+def draw_scoreboard(scene: Scene, width: int, brief: bool) -> list[Line]:
+    table = figures_table(scene, brief)
+    if width_of(table[0]) - 2 > width:
+        table = figures_table(scene, brief, with_prediction=not scene.result.complete)
+    worst = worst_case_lines(scene.result.worst_case)
+    left = width - max(map(width_of, worst))
+    if scene.result.inferred and scene.result.scenario.client.timeout is None:
+        return table
+    if width_of(table[0]) <= left:
+        return side_by_side(table, worst, min(left, max(48, width_of(table[0]) + 2)))
+    return [*table, worst_case_line(scene.result.worst_case, width)]
+
+
+def finding_lines(finding: Finding, width: int, with_evidence: bool) -> list[Line]:
+    title, cure = [("! ", "degraded!"), (finding.title, "degraded!")], [("→ ", "ok"), (finding.cure, "ok")]
+    if not with_evidence:
+        return [[*title, (" ", "text"), *cure]]
+    evidence = finding.evidence[:1].upper() + finding.evidence[1:]
+    return wrapped([*title, (f". {evidence} ", "text"), *cure], width, indent=2)

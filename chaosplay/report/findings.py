@@ -1,0 +1,197 @@
+"""What is wrong with a client: each finding has its evidence, and the setting that cures it."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+from chaosplay.model import beliefs
+from chaosplay.model.worst_case import worst_case
+from chaosplay.scenario.layers import Retry
+from chaosplay.scenario.schema import Scenario
+from chaosplay.steps import ANSWER
+from chaosplay.text import percent, plural, quoted, seconds
+from chaosplay.trace.calls import Call
+from chaosplay.trace.events import WorkWasted
+from chaosplay.trace.trace import Trace
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    title: str
+    evidence: str
+    cure: str
+
+
+class _Case:
+    def __init__(self, scenario: Scenario, trace: Trace, slack: float) -> None:
+        self.scenario, self.client, self.trace, self.slack = scenario, scenario.client, trace, slack
+        self.own = beliefs.Effective.of(self.client)
+        self.worst = worst_case(self.client, scenario.load.steps)
+        self.calls = trace.in_order
+        self.summary = trace.summary()
+
+    def where(self, test: Callable[[Call], object]) -> list[Call]:
+        return [call for call in self.calls if test(call)]
+
+
+def find(scenario: Scenario, trace: Trace, slack: float = 0.0, predicted: bool = False) -> list[Finding]:
+    case = _Case(scenario, trace, slack)
+    found = [finding for rule in _RULES for finding in rule(case)] if trace.calls else []
+    source = "In the model: " if predicted else "Inferred: " if found and case.calls[0].inferred else ""
+    return [Finding(each.id, each.title, source + each.evidence, each.cure) for each in found]
+
+
+def _some(calls: list[Call]) -> str:
+    return f"call {calls[0].id + 1}" if len(calls) == 1 else plural(len(calls), "call")
+
+
+def _wrong_answers(case: _Case) -> Iterator[Finding]:
+    wrong = case.where(lambda call: call.outcome == "wrong")
+    partial = [
+        call for call in wrong if call.content and call.content.startswith(ANSWER[: len(call.content)])
+    ]
+    if partial:
+        evidence, cure = f"{_some(partial)} got {partial[0].reason}.", "add a verify layer"
+        if case.client.library == "langchain" and not case.client.require_finish_signal:
+            evidence += (
+                " This depends on require_finish_signal: it is off for a custom base URL, "
+                "and on for OpenAI's own API, where this would raise."
+            )
+            cure = "client.require_finish_signal = true"
+        yield Finding("partial-answer", "A partial answer was accepted", evidence, cure)
+    half = {call.id for call in partial}
+    if texts := [call for call in wrong if call.content and call.id not in half]:
+        by_middleware = texts[0].content.startswith("Model call failed")
+        evidence = f"{_some(texts)} raised nothing, and returned {quoted(texts[0].content)}."
+        cure = 'on_failure = "error" on the middleware' if by_middleware else "add a verify layer"
+        yield Finding("error-as-answer", "An error was passed off as the answer", evidence, cure)
+    if empty := [call for call in wrong if not call.content]:
+        evidence = f"{_some(empty)} raised nothing, and returned no content."
+        yield Finding("empty-answer", "An empty answer was accepted", evidence, "add a verify layer")
+
+
+def _no_timeout(case: _Case) -> Iterator[Finding]:
+    if case.worst.timeouts is None:
+        hung = case.where(lambda call: call.outcome == "hung")
+        evidence = "a provider that sends nothing holds a call for ever"
+        evidence += f"; {_some(hung)} hung for {seconds(case.scenario.horizon)}." if hung else "."
+        yield Finding("no-timeout", "There is no timeout at all", evidence, "set client.timeout")
+
+
+def _layers_multiply(case: _Case) -> Iterator[Finding]:
+    counts = [case.own.retries + 1] + [
+        beliefs.retries_of(layer, case.client) + 1
+        for layer in case.client.layers
+        if isinstance(layer, Retry) and layer.budget is None
+    ]
+    factors = [count for count in counts if count > 1]
+    if len(factors) > 1:
+        evidence = (
+            f"{' × '.join(map(str, factors))} attempts allow {math.prod(factors)} requests for one model call"
+        )
+        busiest = max(case.calls, key=lambda call: call.requests)
+        evidence += (
+            f"; {_some([busiest])} sent {busiest.requests}." if busiest.requests > max(factors) else "."
+        )
+        cure = (
+            "client.max_retries = 0" if case.own.retries and len(factors) == 2 else "retry in one layer only"
+        )
+        yield Finding("layers-multiply", "Retry layers multiply", evidence, cure)
+    elif hidden := case.where(lambda call: {"sdk", "outer"} <= {wait.layer for wait in call.backoffs}):
+        evidence = (
+            f"{_some(hidden[:1])} sent {hidden[0].requests} requests: something retries around the SDK."
+        )
+        yield Finding(
+            "layers-multiply", "Retry layers multiply", evidence, "max_retries=0 on the SDK's client"
+        )
+
+
+def _timeout_is_no_bound(case: _Case) -> Iterator[Finding]:
+    timeout = case.own.read_timeout
+    slowest = max(case.calls, key=lambda call: (call.duration or 0) / call.steps_made)
+    if case.worst.any is None and (slowest.duration or 0) > timeout * slowest.steps_made + case.slack + 1e-5:
+        evidence = (
+            f"the timeout is {seconds(timeout)}, and {_some([slowest])} took {seconds(slowest.duration)}."
+        )
+        yield Finding(
+            "timeout-is-no-bound", "The timeout does not bound the call", evidence, "add a deadline layer"
+        )
+
+
+def _hopeless_retried(case: _Case) -> Iterator[Finding]:
+    def retried(call: Call) -> bool:
+        return any(
+            one.hopeless and (one.step, one.provider) == (other.step, other.provider)
+            for one, other in pairwise(call.attempts)
+        )
+
+    if calls := case.where(retried):
+        status = next(attempt.status for attempt in calls[0].attempts if attempt.hopeless)
+        what = "an empty account's 429" if status == 429 else f"a {status} that no retry cures"
+        evidence = (
+            f"{_some(calls)} sent {plural(sum(call.requests for call in calls), 'request')} into {what}."
+        )
+        cure = 'max_retries = 0, and tenacity with on = "transient"'
+        yield Finding("hopeless-retried", "A hopeless error was retried", evidence, cure)
+
+
+def _repeated_text(case: _Case) -> Iterator[Finding]:
+    if calls := case.where(lambda call: call.repeated):
+        evidence = (
+            f"{_some(calls[:1])} received {calls[0].chunks} chunks, since its stream was started again."
+        )
+        cure = "clear the shown text on a retry, or client.stream = false"
+        yield Finding("repeated-text", "A restarted stream repeated text", evidence, cure)
+
+
+def _zombies(case: _Case) -> Iterator[Finding]:
+    if late := sum(call.late_requests for call in case.calls):
+        evidence = (
+            f"{plural(late, 'request')} went out after the caller had given up: nothing cancels a thread."
+        )
+        yield Finding("zombie-retries", "Retries outlive the deadline", evidence, "client.sync = false")
+
+
+def _wasted_work(case: _Case) -> Iterator[Finding]:
+    summary = case.summary
+    share = summary.abandoned / max(1, summary.requests)
+    spent = f"{percent(share)} of requests were abandoned, and the provider spent {seconds(summary.wasted)} on them."
+    if share >= 0.5 and case.trace.queue and summary.amplification > 1.3:
+        yield Finding(
+            "retry-storm", "Retries keep the provider down", spent, "add a breaker, or a retry budget"
+        )
+    elif share >= 0.5 and any(
+        type(event) is WorkWasted and event.seconds > case.own.read_timeout + case.slack + 1e-5
+        for event in case.trace.events
+    ):
+        yield Finding("wasted-work", "The timeout is shorter than the work", spent, "raise client.timeout")
+    elif calls := case.where(
+        lambda call: call.inferred and call.outcome and call.attempts[-1].result == "abandoned"
+    ):
+        left = sum(attempt.result == "abandoned" for call in calls for attempt in call.attempts)
+        evidence = f"{_some(calls)} got no answer; the client abandoned {plural(left, 'request')}."
+        yield Finding(
+            "gave-up", "The client timed out and gave up", evidence, "a fallback, or a longer timeout"
+        )
+
+
+def _pool_waits(case: _Case) -> Iterator[Finding]:
+    waits = [attempt.pool_wait(case.trace.now) for call in case.calls for attempt in call.attempts]
+    if waits and max(waits) > max(1.0, case.slack):
+        evidence = f"{plural(sum(map(bool, waits)), 'attempt')} waited up to {seconds(max(waits))}, unseen by any server."
+        yield Finding("pool-wait", "Attempts queue for a connection", evidence, "raise client.pool")
+
+
+_RULES = (
+    _wrong_answers,
+    _no_timeout,
+    _layers_multiply,
+    _hopeless_retried,
+    _zombies,
+    _wasted_work,
+    _pool_waits,
+    _timeout_is_no_bound,
+    _repeated_text,
+)

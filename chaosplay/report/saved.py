@@ -1,0 +1,150 @@
+"""Saved runs: the JSON of `run --json`, written and read back."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from chaosplay.errors import InputError
+from chaosplay.files import read_text, write_text
+from chaosplay.model.prediction import Prediction, Range
+from chaosplay.model.worst_case import WorstCase
+from chaosplay.report.result import Result
+from chaosplay.scenario.document import checked
+from chaosplay.scenario.schema import VERSION
+from chaosplay.trace import codec
+from chaosplay.trace.stats import Totals
+from chaosplay.trace.trace import Trace
+
+MAX_SAVED_BYTES = 512 * 1024 * 1024
+
+Amount = Annotated[float, Field(ge=0, lt=1e15)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
+
+
+class _Range(_Part):
+    low: Amount
+    high: Amount
+
+
+class _Duration(_Range):
+    call: int
+
+
+class _Prediction(_Part):
+    exact: bool
+    runs: int
+    requests: _Range
+    ok: _Range
+    p50: _Range
+    p90: _Range
+    p95: _Range
+    p99: _Range
+    max: _Range
+    worst_case: WorstCase
+    durations: list[_Duration]
+    events: list[dict[str, Any]]
+
+    def restored(self) -> Prediction:
+        ranges: dict[str, Any] = {
+            name: Range(part.low, part.high) for name, part in self if type(part) is _Range
+        }
+        return Prediction(
+            self.exact,
+            self.runs,
+            worst_case=self.worst_case,
+            timeline=Trace(codec.decode(self.events)),
+            durations={each.call: Range(each.low, each.high) for each in self.durations},
+            **ranges,
+        )
+
+
+class _Summary(_Part):
+    cold_start: Amount | None
+
+
+class _Run(_Part):
+    name: str
+    clock: str
+    versions: dict[str, str]
+    scenario: dict[str, Any]
+    summary: _Summary
+    worst_lag: Amount | None
+    slowed: bool
+    prediction: _Prediction | None
+    events: list[dict[str, Any]]
+    forgotten: Totals | None
+
+
+def to_json(data: object) -> str:
+    """ASCII, so that it survives any locale. Each item of a long list takes one line."""
+    return _laid_out(data, "") + "\n"
+
+
+def _laid_out(data: object, indent: str) -> str:
+    deeper = indent + "  "
+    if isinstance(data, dict) and any(isinstance(value, dict | list) and value for value in data.values()):
+        lines = [f"{deeper}{json.dumps(key)}: {_laid_out(value, deeper)}" for key, value in data.items()]
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+    if isinstance(data, list) and data and isinstance(data[0], dict):
+        return (
+            "[\n" + ",\n".join(deeper + json.dumps(item, allow_nan=False) for item in data) + f"\n{indent}]"
+        )
+    return json.dumps(data, allow_nan=False)
+
+
+def save_run(result: Result, path: Path) -> None:
+    write_text(path, to_json(result.to_dict()))
+
+
+def read_versioned(path: Path, what: str) -> dict[str, Any]:
+    try:
+        data = json.loads(read_text(path, MAX_SAVED_BYTES))
+    except InputError:
+        raise
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not {what}, or a damaged one: the JSON is not valid ({error}).") from None
+    version = data.get("version") if isinstance(data, dict) else None
+    if not isinstance(data, dict) or type(version) is not int or version < 1:
+        raise InputError(f"{path}: not {what}: it has no version number.")
+    if version > VERSION:
+        raise InputError(
+            f"{path}: its version is newer than this chaosplay reads ({VERSION}). Upgrade chaosplay."
+        )
+    return data
+
+
+def load_run(path: Path) -> Result:
+    data = read_versioned(path, "a saved run")
+    if "events" not in data:
+        raise InputError(f"{path}: not a saved run: it has no events. Save one with `chaosplay run --json`.")
+    try:
+        run = _Run.model_validate(data)
+        result = Result(
+            checked(run.scenario, under="scenario."),
+            Trace(codec.decode(run.events)),
+            run.prediction.restored() if run.prediction else None,
+            run.name,
+            run.clock,
+            run.summary.cold_start,
+            run.worst_lag,
+            run.slowed,
+            run.versions,
+        )
+        if run.forgotten:
+            result.trace.restore(run.forgotten)
+        if not (result.trace.ended and result.latest and result.summary):
+            raise ValueError("its events stop before the run's end")
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"]))
+        raise InputError(f"{path}: a damaged run: {where}: {problem['msg'].lower()}.") from None
+    except (LookupError, ArithmeticError):
+        raise InputError(f"{path}: a damaged run: its events do not fit together.") from None
+    except ValueError as error:
+        raise InputError(f"{path}: a damaged run: {str(error).rstrip('.')}.") from None
+    return result

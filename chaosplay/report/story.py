@@ -1,0 +1,154 @@
+"""A run in plain sentences."""
+
+import math
+from collections import Counter
+
+from chaosplay.model.beliefs import Effective
+from chaosplay.report.result import Result
+from chaosplay.scenario.delay import delay_label
+from chaosplay.scenario.edits import differences
+from chaosplay.scenario.faults import Fault
+from chaosplay.scenario.schema import Scenario
+from chaosplay.scenario.table import written
+from chaosplay.text import number, plural, seconds
+from chaosplay.trace.calls import Call
+
+LAYER_NAMES = {"sdk": "SDK"}
+_LIBRARY_NAMES = {"openai": "the openai SDK", "langchain": "ChatOpenAI", "httpx": "httpx"}
+_OUTCOME_PHRASES = {
+    "ok": "answered",
+    "degraded": "degraded",
+    "error": "failed",
+    "rejected": "rejected at once",
+    "wrong": "wrong with no error",
+    "hung": "hung",
+}
+
+
+def what_happened(result: Result) -> str:
+    trace, summary = result.trace, result.summary
+    if not result.calls:
+        return "No call was made."
+    stopped = "Stopped. " if trace.ended and trace.ended.stopped else ""
+    sent = f"{stopped}{plural(summary.calls, 'call')} sent {plural(summary.requests, 'request')}"
+    if summary.calls == 1:
+        call = result.calls[0]
+        return f"{sent}{_arithmetic(call)}. {_ending(call)}"
+    counts = ", ".join(
+        f"{count:,} {_OUTCOME_PHRASES[outcome]}" for outcome, count in summary.outcomes.items()
+    )
+    sentence = f"{sent} ({number(summary.amplification)}×){': ' if counts else ''}{counts}."
+    if opened := sum(change.state == "open" for change in trace.breaker):
+        times = {1: "once", 2: "twice"}.get(opened, f"{opened} times")
+        after = ", and a good probe closed it" if trace.breaker[-1].state == "closed" else ""
+        sentence += f" The breaker opened {times}{after}."
+    elif trace.queue and trace.queue[-1][1] > summary.calls / 20:
+        sentence += f" The provider still had {plural(trace.queue[-1][1], 'request')} queued at the end."
+    elif summary.p95 and summary.samples >= 20:
+        sentence += f" Half took up to {seconds(summary.p50)}; one in twenty {seconds(summary.p95)} or more."
+    return sentence
+
+
+def _arithmetic(call: Call) -> str:
+    """How the layers' attempts multiply, where they explain the count in full."""
+    waits = Counter(wait.layer for wait in call.backoffs)
+    factors, rounds = [], 1
+    for layer, count in reversed(waits.items()):
+        if count % rounds:
+            return ""
+        factors.append(f"{count // rounds + 1} {LAYER_NAMES.get(layer, layer)} attempts")
+        rounds += count
+    return f": {' × '.join(reversed(factors))}" if len(factors) > 1 and rounds == call.requests else ""
+
+
+def _ending(call: Call) -> str:
+    took = seconds(call.duration)
+    late = f" {plural(call.late_requests, 'request')} went out after that." if call.late_requests else ""
+    if call.outcome == "error":
+        chunks = f" and {plural(call.chunks, 'chunk')}" if call.chunks else ""
+        return f"It failed after {took}{chunks}{f' with {call.error}' if call.error else ''}.{late}"
+    endings = {
+        None: "It had not ended.",
+        "ok": f"It was answered in {took}.",
+        "degraded": f"It was degraded in {took}: {call.reason}.",
+        "rejected": "The open breaker rejected it.",
+        "wrong": f"After {took} the caller got {call.reason}.",
+        "hung": f"It was {call.reason}.",
+    }
+    return endings[call.outcome] + late
+
+
+def set_up(scenario: Scenario) -> dict[str, str]:
+    """The provider, the client and the load, each in a phrase."""
+    server, client, load = scenario.server, scenario.client, scenario.load
+    provider = [_fault_phrase(fault) for fault in server.faults]
+    if server.delay:
+        provider.append(f"replies take {delay_label(server.delay)}")
+    if server.slots:
+        provider.append(f"{server.slots} at a time")
+    if server.rate_limit:
+        provider.append(f"at most {server.rate_limit}")
+    own = Effective.of(client)
+    if client.timeout is None:
+        timeout = "default timeout"
+    else:
+        timeout = "no timeout" if own.read_timeout == math.inf else f"timeout {seconds(own.read_timeout)}"
+    manner = (
+        ", blocking" * client.sync
+        + ", streaming" * client.stream
+        + f", pool of {client.pool}" * bool(client.pool)
+    )
+    layers = "".join(f", inside {layer.label()}" for layer in client.layers)
+    calls = "calls until stopped" if load.endless else plural(load.expected_calls, "call")
+    if load.rate:
+        calls += (
+            f", {number(load.rate)} a second" if load.rate >= 1 else f", one every {seconds(1 / load.rate)}"
+        )
+    elif (load.concurrency or 1) > 1:
+        calls += f", {load.concurrency} at a time"
+    return {
+        "provider": "; ".join(provider) or "healthy",
+        "client": f"{_LIBRARY_NAMES[client.library]}{manner}, {timeout}, {plural(own.retries, 'retry', 'retries')}{layers}",
+        "load": calls + (f", of {load.steps} steps each" if load.steps > 1 else ""),
+    }
+
+
+def _fault_phrase(fault: Fault) -> str:
+    since = f" from {seconds(fault.start)}" if fault.start else ""
+    until = f" until {seconds(fault.until)}" if fault.until else ""
+    always = ", every time" if fault.label() == fault.name() and not (since or until) else ""
+    headers = "".join(
+        f" ({name}: {value})" for name, value in (getattr(fault, "headers", None) or {}).items()
+    )
+    return f"{fault.label()}{headers}{since}{until}{always}"
+
+
+def question(scenario: Scenario) -> str:
+    if scenario.question:
+        return scenario.question
+    if scenario.load.expected_calls > 1:
+        return "How many requests are sent, and how many calls get an answer?"
+    return "How many requests does one call send, and how long does it take?"
+
+
+def changed_keys(before: Scenario, after: Scenario) -> dict[str, str]:
+    """For each path that differs, what became of it."""
+    changes: dict[str, str] = {}
+    for path, old, new in differences(written(before), written(after)):
+        parts = path.split(".")
+        if isinstance(old or new, dict) and "kind" in (old or new):
+            phrase = f"{'+' if new else '−'} {(old or new)['kind']}"
+        elif path not in ("title", "note", "question"):
+            phrase = f"{parts[-1]} {_shown(old)} → {_shown(new)}"
+        else:
+            continue
+        changes[path] = f"{changes[path]}, {phrase}" if path in changes else phrase
+    return changes
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name} {_shown(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, float):
+        return number(value, 3)
+    return "default" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

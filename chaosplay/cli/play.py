@@ -1,7 +1,7 @@
 import click
 
 from chaosplay.cli.options import Adjustments, adjustable, clock_option, scenario_argument, tier_option
-from chaosplay.cli.screen import open_app, theme_option
+from chaosplay.cli.screen import open_app, require_terminal, theme_option
 from chaosplay.scenario import presets
 
 
@@ -20,4 +20,5 @@ def command(
     from chaosplay.ui.session import Session
 
     session = Session(adjustments.open(presets.DEFAULT if source is None else source), clock, tier)
-    open_app(ChaosApp(Playground(session), theme), instead="run SCENARIO")
+    require_terminal(instead="run SCENARIO")
+    open_app(ChaosApp(Playground(session), theme))

@@ -1,7 +1,7 @@
 import click
 
 from chaosplay.cli.options import Adjustments, adjustable, clock_option, scenario_argument
-from chaosplay.cli.screen import open_app, theme_option
+from chaosplay.cli.screen import open_app, require_terminal, theme_option
 
 
 @click.command("present")
@@ -16,4 +16,6 @@ def command(sources: tuple[str, ...], adjustments: Adjustments, clock: str | Non
     from chaosplay.ui.talk import Talk, built_in_talk
 
     talk = Talk([adjustments.open(source) for source in sources or built_in_talk()], clock)
-    open_app(ChaosApp(Present(talk), theme), instead="run SCENARIO --compare")
+    require_terminal(instead="run SCENARIO --compare")
+    talk.warm_up()
+    open_app(ChaosApp(Present(talk), theme))

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from chaosplay.cli import output
-from chaosplay.cli.screen import has_terminal, open_app, theme_option
+from chaosplay.cli.screen import has_terminal, open_app, require_terminal, theme_option
 from chaosplay.report.draw.page import draw_page
 from chaosplay.report.draw.scene import Scene
 from chaosplay.report.saved import load_run
@@ -21,4 +21,5 @@ def command(path: Path, theme: str | None) -> None:
     from chaosplay.ui.app import ChaosApp
     from chaosplay.ui.replay import Replay
 
-    open_app(ChaosApp(Replay(result), theme), instead="replay RUN.json | cat")
+    require_terminal(instead="replay RUN.json | cat")
+    open_app(ChaosApp(Replay(result), theme))

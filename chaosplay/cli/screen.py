@@ -18,7 +18,7 @@ def has_terminal() -> bool:
     return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
 
 
-def open_app(app: "ChaosApp", instead: str) -> None:
+def require_terminal(instead: str) -> None:
     if not has_terminal():
         raise InputError(f"This needs a terminal. In a script or a pipe, use `chaosplay {instead}`.")
     if "utf" not in sys.stderr.encoding.lower():
@@ -26,5 +26,8 @@ def open_app(app: "ChaosApp", instead: str) -> None:
             f"This needs a UTF-8 terminal, and the locale says {locale.getencoding()}. "
             f"Set LANG=C.UTF-8, or use `chaosplay {instead}`."
         )
+
+
+def open_app(app: "ChaosApp") -> None:
     app.run()
     sys.exit(app.return_code)

@@ -9,7 +9,7 @@ from chaosplay.cli.options import (
     scenario_argument,
     tier_option,
 )
-from chaosplay.cli.screen import open_app, theme_option
+from chaosplay.cli.screen import open_app, require_terminal, theme_option
 
 
 @click.command("watch", cls=WithTrailingCommand)
@@ -35,6 +35,8 @@ def command(
 
     watching = Watching(adjustments.open(source), host, port, words, tier)
     try:
-        open_app(ChaosApp(Watch(watching), theme), instead="serve")
+        require_terminal(instead="serve")
+        watching.run_command()
+        open_app(ChaosApp(Watch(watching), theme))
     finally:
         watching.close()

@@ -6,8 +6,8 @@ from typing import Any
 import httpx
 
 from chaosplay.clients.base import Assembly, RealClient, request_body, timeout_option
-from chaosplay.clients.tap import Tap
 from chaosplay.clients.environment import PLACEHOLDER_KEY
+from chaosplay.clients.tap import Tap
 from chaosplay.layers.call import Reply, Turn
 from chaosplay.scenario.client import Client
 

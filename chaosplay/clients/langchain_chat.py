@@ -10,9 +10,9 @@ from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_openai import ChatOpenAI
 
 from chaosplay.clients.base import MODEL, PROMPT, Assembly, RealClient, timeout_option
+from chaosplay.clients.environment import PLACEHOLDER_KEY
 from chaosplay.clients.langchain_retries import failures_so_far, with_retry_layers
 from chaosplay.clients.openai_sdk import report_backoff, retries_option, tapped_http_client
-from chaosplay.clients.environment import PLACEHOLDER_KEY
 from chaosplay.layers.call import Reply, Turn
 from chaosplay.scenario.client import Client
 

@@ -6,8 +6,8 @@ import httpx2
 import openai
 
 from chaosplay.clients.base import Assembly, RealClient, request_body, timeout_option
-from chaosplay.clients.tap import Tap, current_turn
 from chaosplay.clients.environment import PLACEHOLDER_KEY
+from chaosplay.clients.tap import Tap, current_turn
 from chaosplay.layers.call import Reply, Turn
 from chaosplay.scenario.client import Client
 from chaosplay.trace.events import microseconds

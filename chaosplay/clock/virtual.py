@@ -14,12 +14,17 @@ import selectors
 import socket
 from collections.abc import Callable, Mapping
 from contextvars import Context
-from typing import Any, cast
+from typing import Any, TypeVar, TypeVarTuple, cast
 
 from chaosplay.clock.pace import Pace
 from chaosplay.clock.pipe import PipeEnd
 
+T = TypeVar("T")
+Args = TypeVarTuple("Args")
+
 _FIRST_PORT = 49152
+# The order of timers that are due in the same microsecond.
+_ORDINARY, _PROVIDER, _CHANGE = range(3)
 
 
 class Timer:
@@ -83,22 +88,26 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         return self._now
 
     def call_at(
-        self, when: float, callback: Callable[..., object], *args: Any, context: Context | None = None
+        self, when: float, callback: Callable[[*Args], object], *args: *Args, context: Context | None = None
     ) -> asyncio.TimerHandle:
-        return self._set(Timer(when, callback, args, context), last=False)
+        return self._set(Timer(when, callback, args, context), _ORDINARY)
 
     def call_later(
-        self, delay: float, callback: Callable[..., object], *args: Any, context: Context | None = None
+        self, delay: float, callback: Callable[[*Args], object], *args: *Args, context: Context | None = None
     ) -> asyncio.TimerHandle:
-        return self._set(Timer(self._now + delay, callback, args, context), last=False)
+        return self._set(Timer(self._now + delay, callback, args, context), _ORDINARY)
 
     def call_last_at(self, when: float, callback: Callable[[], object]) -> asyncio.TimerHandle:
         """Like call_at, but after every ordinary timer of that moment."""
-        return self._set(Timer(when, callback, (), None), last=True)
+        return self._set(Timer(when, callback, (), None), _PROVIDER)
 
-    def _set(self, timer: Timer, last: bool) -> asyncio.TimerHandle:
+    def call_between(self, when: float, callback: Callable[[], object]) -> None:
+        """Once all else of that moment is over, so that a change of knobs lands the same way in the model."""
+        self._set(Timer(when, callback, (), None), _CHANGE)
+
+    def _set(self, timer: Timer, rank: int) -> asyncio.TimerHandle:
         if timer.due != math.inf:
-            heapq.heappush(self._timers, (round(timer.due * 1e6) * 2 + last, next(self._order), timer))
+            heapq.heappush(self._timers, (round(timer.due * 1e6) * 3 + rank, next(self._order), timer))
         if len(self._timers) > self._sweep_at:
             # Most timeouts are cancelled long before they are due, and would pile up in a long run.
             self._timers = [entry for entry in self._timers if entry[2].callback]
@@ -111,9 +120,10 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         while timers and timers[0][2].callback is None:
             heapq.heappop(timers)
         due = timers[0][2].due if timers else math.inf
-        if self._knocked or not self._pace.wait_for(due):
+        # A pause, or a knock from another thread, takes effect between two moments and never inside one.
+        if due > self._now + 1e-6 and (self._knocked or not self._pace.wait_for(due)):
             self._knocked = False
-            self._now = max(self._now, min(due, self._pace.position()))
+            self._now = max(self._now, min(due - 2e-6, self._pace.position()))
             return
         timer = heapq.heappop(timers)[2]
         if due > self._now:
@@ -122,14 +132,14 @@ class VirtualLoop(asyncio.SelectorEventLoop):
             self.call_soon(timer.callback, *timer.args, context=timer.context)
 
     def call_soon_threadsafe(
-        self, callback: Callable[..., object], *args: Any, context: Context | None = None
+        self, callback: Callable[[*Args], object], *args: *Args, context: Context | None = None
     ) -> asyncio.Handle:
         handle = super().call_soon_threadsafe(callback, *args, context=context)
         self._knocked = True
         self._pace.wake()
         return handle
 
-    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> asyncio.Future[Any]:
+    def run_in_executor(self, executor: Any, func: Callable[[*Args], T], *args: *Args) -> asyncio.Future[T]:
         """Runs at once: time would jump while a thread worked, and threads finish in any order."""
         future = self.create_future()
         try:

@@ -13,8 +13,8 @@ from chaosplay.provider.provider import TICKET_HEADER, Provider, Ticket
 from chaosplay.scenario.client import Client
 from chaosplay.scenario.schema import PRIMARY, Server
 from chaosplay.server.front import Front
-from chaosplay.trace.inference import Delivery
 from chaosplay.trace.events import Recorder
+from chaosplay.trace.inference import Delivery
 
 
 def throwaway_provider() -> tuple[Provider, Turn]:

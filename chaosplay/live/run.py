@@ -123,8 +123,15 @@ class LiveRun:
                 recorder.emit(ScenarioChanged(recorder.now(), label, scenario.to_dict()))
                 runner.configure(scenario)
 
+        def at_a_quiet_moment() -> None:
+            loop = asyncio.get_running_loop()
+            if isinstance(loop, VirtualLoop):
+                loop.call_between(loop.time(), apply)
+            else:
+                apply()
+
         check_playable(scenario, self.clock)
-        self._thread.call(apply)
+        self._thread.call(at_a_quiet_moment)
 
     def _new_loop(self) -> asyncio.AbstractEventLoop:
         return VirtualLoop(self.pace) if self.pace else asyncio.new_event_loop()

@@ -141,7 +141,8 @@ class Service:
 
     def _begin(self, settings: Server) -> tuple[Provider, Recorder]:
         recorder = Recorder(self._remember, asyncio.get_running_loop().time)
-        self._serving = Provider(PRIMARY, settings, self.scenario.seed, recorder, endless=True), recorder
+        self._serving = Provider(PRIMARY, settings, self.scenario.seed, recorder), recorder
+        self._serving[0].endless = True
         return self._serving
 
     def _remember(self, event: Event) -> None:

@@ -1,4 +1,4 @@
-"""The user's own function as the client: its durations and outcomes are true, its attempts seen by the server."""
+"""The user's own function as the client. Its calls are timed here; its attempts, by the server."""
 
 import asyncio
 import contextlib

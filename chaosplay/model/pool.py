@@ -20,7 +20,12 @@ class Pool:
         loop = asyncio.get_running_loop()
         granted: asyncio.Future[bool] = loop.create_future()
         self._waiting[granted] = None
-        timer = loop.call_at(loop.time() + timeout, lambda: granted.done() or granted.set_result(False))
+
+        def time_out() -> None:
+            if not granted.done():
+                granted.set_result(False)
+
+        timer = loop.call_later(timeout, time_out)
         try:
             return await granted
         except asyncio.CancelledError:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from chaosplay.clock.pace import Pace
@@ -69,7 +69,7 @@ def simulate(
         recorder = Recorder(emit_and_watch if watch else events.append, loop.time)
         runner = Runner(scenario, ModelledClients(jitter), recorder)
         for change in changes:
-            loop.call_at(change.at, runner.configure, change.scenario)
+            loop.call_between(change.at, partial(runner.configure, change.scenario))
         await runner.play()
 
     task = loop.create_task(play())

@@ -35,13 +35,11 @@ class Ticket(NamedTuple):
 
 
 class Provider:
-    def __init__(
-        self, name: str, settings: Server, seed: int, recorder: Recorder, endless: bool = False
-    ) -> None:
+    def __init__(self, name: str, settings: Server, seed: int, recorder: Recorder) -> None:
         self.name = name
         self._recorder = recorder
         self._loop = asyncio.get_running_loop()
-        self._longest_queue = ENDLESS_QUEUE if endless else math.inf
+        self.endless = False
         self._waiting: OrderedDict[Exchange, None] = OrderedDict()
         self._working: dict[Exchange, None] = {}
         self._refusing: dict[Exchange, None] = {}
@@ -53,7 +51,7 @@ class Provider:
         self.configure(settings, seed)
 
     def configure(self, settings: Server, seed: int) -> None:
-        """New settings apply to requests that arrive from now on; rules left as they were keep their count."""
+        """For requests that arrive from now on. Rules left as they were keep their count."""
         counted = list(zip(self._settings.faults, self._matches, strict=True))
         self._matches = []
         for fault in settings.faults:
@@ -79,7 +77,8 @@ class Provider:
         passes, headers = self._bucket.take(now) if self._bucket else (True, ())
         if not passes:
             return self._refuse(Refusal(429, headers), "rate limit")
-        queue = self._longest_queue if self._settings.queue is None else self._settings.queue
+        no_limit = ENDLESS_QUEUE if self.endless else math.inf
+        queue = no_limit if self._settings.queue is None else self._settings.queue
         if len(self._working) >= self._slots and len(self._waiting) >= queue:
             return self._refuse(Refusal(503, headers), "queue full")
         fault = self._matching_fault(ticket, now)

@@ -86,7 +86,8 @@ class Budget:
             )
         if self.limit is not None:
             word, role, relation = ("PASS", "ok*", "within") if self.passed else ("FAIL", "error*", "over")
-            said = f" {seconds(worst.under(self.assume))} is {relation} the limit of {seconds(self.limit)}, assuming {self.assume}."
+            judged, limit = seconds(worst.under(self.assume)), seconds(self.limit)
+            said = f" {judged} is {relation} the limit of {limit}, assuming {self.assume}."
             lines += [[], [(f" {word} ", role), (said, "text")]]
         return lines
 
@@ -102,7 +103,7 @@ def table_lines(rows: list[Budget], width: int) -> list[Line]:
     lines: list[Line] = [
         [
             (
-                f"{'timeout':>8}{'retries':>9}{'requests':>11}{'all time out':>18}{'Retry-After':>13}{'any':>11}",
+                " timeout  retries   requests      all time out  Retry-After        any",
                 "dim",
             )
         ]

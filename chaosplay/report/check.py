@@ -69,8 +69,8 @@ class Checked:
         if self.result is None:
             return lines
         summary = self.result.summary
-        figures = f"p50 {seconds(summary.p50)} · p95 {seconds(summary.p95)} · mean {seconds(summary.mean)} (never gated)"
-        notes = [(f"{figures} · {summary.ok:,} of {summary.calls:,} answered", "text")]
+        figures = " · ".join(f"{name} {seconds(getattr(summary, name))}" for name in ("p50", "p95", "mean"))
+        notes = [(f"{figures} (never gated) · {summary.ok:,} of {summary.calls:,} answered", "text")]
         if changes := self.changes():
             moves = (
                 f"{name} {_moved(change, (self.earlier or {})[name])}" for name, change in changes.items()

@@ -20,7 +20,8 @@ class Answer(NamedTuple):
 # Each body is written for async code; `_blocking` turns it into its blocking twin.
 _ASK = {
     ("openai", "chat", False): """
-        reply = await client.chat.completions.create(model=MODEL, messages=[{"role": "user", "content": prompt}])
+        messages = [{"role": "user", "content": prompt}]
+        reply = await client.chat.completions.create(model=MODEL, messages=messages)
         if not getattr(reply, "choices", None):  # under status 200, the SDK raises nothing for an error
             return Answer("", False)
         return Answer(reply.choices[0].message.content or "", bool(reply.choices[0].finish_reason))
@@ -28,7 +29,8 @@ _ASK = {
     ("openai", "chat", True): """
         text, finished = "", False
         messages = [{"role": "user", "content": prompt}]
-        async with await client.chat.completions.create(model=MODEL, messages=messages, stream=True) as stream:
+        stream = await client.chat.completions.create(model=MODEL, messages=messages, stream=True)
+        async with stream:
             async for chunk in stream:
                 for choice in chunk.choices:
                     text += choice.delta.content or ""
@@ -76,7 +78,8 @@ _ASK = {
     """,
     ("httpx", "responses", True): """
         text, finished = "", False
-        async with client.stream("POST", "responses", json={"model": MODEL, "input": prompt, "stream": True}) as response:
+        body = {"model": MODEL, "input": prompt, "stream": True}
+        async with client.stream("POST", "responses", json=body) as response:
             if response.is_error:
                 await response.aread()
                 response.raise_for_status()
@@ -106,7 +109,8 @@ _ASK = {
     """,
     ("langchain", "agent", True): """
         # The "messages" items are the chunks to show; after a retry they start again.
-        async for mode, item in client.astream({"messages": [("user", prompt)]}, stream_mode=["messages", "values"]):
+        state = {"messages": [("user", prompt)]}
+        async for mode, item in client.astream(state, stream_mode=["messages", "values"]):
             if mode == "values":
                 message = item["messages"][-1]
         return Answer(str(message.text), bool(message.response_metadata.get("finish_reason")))

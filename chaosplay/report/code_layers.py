@@ -141,7 +141,7 @@ def _layer(
                 left = "left"
             if sync:
                 yield (
-                    f"{head}\n    # The caller stops waiting, but nothing can stop the thread or its retries.\n"
+                    f"{head}\n    # The caller stops waiting, but the thread and its retries go on.\n"
                     f"    pool = ThreadPoolExecutor(1)\n    future = pool.submit({function}, {arguments})\n"
                     f"    pool.shutdown(wait=False)\n    return future.result(timeout={left})"
                 )
@@ -152,7 +152,7 @@ def _layer(
             if layer.to:
                 yield (
                     f"{attempt}        answer = await {backups[layer.to]}(prompt)\n"
-                    '        return answer._replace(degraded=f"a backup answered after {type(error).__name__}")'
+                    '        return answer._replace(degraded=f"a backup, after {type(error).__name__}")'
                 )
             else:
                 yield (
@@ -162,7 +162,7 @@ def _layer(
         case Verify():
             yield (
                 f"{head}\n    answer = await {inner}\n    if not (answer.text and answer.finished):\n"
-                '        raise ValueError("The reply has no content, or no finish reason.")\n    return answer'
+                '        raise ValueError("No content, or no finish reason.")\n    return answer'
             )
         case _:
             raise NotImplementedError(layer.kind)

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from chaosplay.model import beliefs
 from chaosplay.model.worst_case import worst_case
-from chaosplay.scenario.layers import Retry
+from chaosplay.scenario.layers import Breaker, Retry
 from chaosplay.scenario.schema import Scenario
 from chaosplay.steps import ANSWER
 from chaosplay.text import percent, plural, quoted, seconds
@@ -157,19 +157,41 @@ def _zombies(case: _Case) -> Iterator[Finding]:
 def _wasted_work(case: _Case) -> Iterator[Finding]:
     summary = case.summary
     share = summary.abandoned / max(1, summary.requests)
-    spent = f"{percent(share)} of requests were abandoned, and the provider spent {seconds(summary.wasted)} on them."
+    spent = f"{percent(share)} of requests were abandoned, wasting {seconds(summary.wasted)} of work."
+    timeout = case.own.read_timeout + case.slack + 1e-5
+    outlasted = sum(type(event) is WorkWasted and event.seconds > timeout for event in case.trace.events)
     if share >= 0.5 and case.trace.queue and summary.amplification > 1.3:
         yield Finding(
             "retry-storm", "Retries keep the provider down", spent, "add a breaker, or a retry budget"
         )
-    elif share >= 0.5 and any(
-        type(event) is WorkWasted and event.seconds > case.own.read_timeout + case.slack + 1e-5
-        for event in case.trace.events
-    ):
+    elif outlasted >= max(2, summary.requests / 2) and not case.client.stream:
         yield Finding("wasted-work", "The timeout is shorter than the work", spent, "raise client.timeout")
-    elif calls := case.where(
-        lambda call: call.inferred and call.outcome and call.attempts[-1].result == "abandoned"
+    else:
+        yield from _crowd_amplifies(case)
+
+
+def _crowd_amplifies(case: _Case) -> Iterator[Finding]:
+    summary, layers = case.summary, case.client.layers
+    retries = [layer for layer in layers if isinstance(layer, Retry)]
+    if summary.calls < 50 or summary.amplification < 1.5 or summary.ok > 0.9 * summary.calls:
+        return
+    evidence = f"{summary.calls:,} calls sent {summary.requests:,} requests, for {summary.ok:,} answers."
+    if case.trace.queue and any(
+        layer.via == "tenacity" and layer.delay and not layer.jitter for layer in retries
     ):
+        yield Finding(
+            "lockstep", "Retries come back in lockstep", evidence, "jitter = true on the retry layer"
+        )
+    elif not any(isinstance(layer, Breaker) for layer in layers) and all(
+        each.budget is None for each in retries
+    ):
+        yield Finding(
+            "amplification", "Retries multiply the load", evidence, "add a breaker, or a retry budget"
+        )
+
+
+def _gave_up(case: _Case) -> Iterator[Finding]:
+    if calls := case.where(lambda call: call.inferred and call.attempts[-1].result == "abandoned"):
         left = sum(attempt.result == "abandoned" for call in calls for attempt in call.attempts)
         evidence = f"{_some(calls)} got no answer; the client abandoned {plural(left, 'request')}."
         yield Finding(
@@ -180,7 +202,8 @@ def _wasted_work(case: _Case) -> Iterator[Finding]:
 def _pool_waits(case: _Case) -> Iterator[Finding]:
     waits = [attempt.pool_wait(case.trace.now) for call in case.calls for attempt in call.attempts]
     if waits and max(waits) > max(1.0, case.slack):
-        evidence = f"{plural(sum(map(bool, waits)), 'attempt')} waited up to {seconds(max(waits))}, unseen by any server."
+        waited = plural(sum(map(bool, waits)), "attempt")
+        evidence = f"{waited} waited up to {seconds(max(waits))}, unseen by any server."
         yield Finding("pool-wait", "Attempts queue for a connection", evidence, "raise client.pool")
 
 
@@ -191,6 +214,7 @@ _RULES = (
     _hopeless_retried,
     _zombies,
     _wasted_work,
+    _gave_up,
     _pool_waits,
     _timeout_is_no_bound,
     _repeated_text,

@@ -62,7 +62,8 @@ def too_few(name: str, samples: float, how: str = "set load.calls = {}") -> str:
     needed = SAMPLES_NEEDED.get(name, 1)
     if samples >= needed:
         return ""
-    return f"{name} needs {needed} calls, for five samples beyond it, and there {_are(samples)}: {how.format(needed)}"
+    reason = f"{name} needs {needed} calls, for five samples beyond it, and there {_are(samples)}"
+    return f"{reason}: {how.format(needed)}"
 
 
 def _are(count: float) -> str:
@@ -133,7 +134,7 @@ def _met_by_failing(name: str, limit: float, result: Result) -> str:
         return "met only because calls failed fast: none was answered"
     alone = percentile(answered, PERCENTILES[name])
     if failed and alone > limit:
-        return f"met only because {plural(failed, 'call')} failed fast: over answered calls it is {seconds(alone)}"
+        return f"met only because {plural(failed, 'call')} failed fast: without them, {seconds(alone)}"
     return ""
 
 
@@ -188,6 +189,6 @@ def limits_for_a_server(document: Document, tier: str | None) -> Limits:
         if name in limits.given():
             raise InputError(
                 f"{document.source}: gate.{name}: a server cannot measure this, since it never sees what the "
-                f"caller got. Leave it out (--set gate.{name}=default), or use `check --client module:function`."
+                f"caller got. Leave it out (--set gate.{name}=default), or use `check --client`."
             )
     return limits

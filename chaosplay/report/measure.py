@@ -41,11 +41,11 @@ def auto_clock(scenario: Scenario, prediction: Prediction | None) -> Clock:
 
 
 def start_result(run: LiveRun, name: str, prediction: Prediction | None) -> Result:
-    trace = Trace(keep=KEPT_WHEN_ENDLESS if run.scenario.load.endless else None)
-    return Result(run.scenario, trace, prediction, name, str(run.clock), versions=versions.installed())
+    return Result(run.scenario, Trace(), prediction, name, str(run.clock), versions=versions.installed())
 
 
 def catch_up(result: Result, run: LiveRun) -> None:
+    result.trace.keep = KEPT_WHEN_ENDLESS if result.endless else None
     result.trace.extend(run.take_events())
     result.clock, result.cold_start = str(run.clock), run.cold_start
     if run.pace:

@@ -66,6 +66,10 @@ class Result:
         return self.changes[-1].scenario if self.trace.changes and not self.inferred else self.scenario
 
     @property
+    def endless(self) -> bool:
+        return self.latest.load.endless and not self.inferred
+
+    @property
     def worst_case(self) -> WorstCase:
         if self.prediction:
             return self.prediction.worst_case
@@ -78,7 +82,7 @@ class Result:
     @property
     def misses(self) -> list[str] | None:
         """The figures outside their predicted ranges; None while there is nothing to compare."""
-        if not (self.complete and self.prediction and self.prediction.settled) or self.scenario.load.endless:
+        if not (self.complete and self.prediction and self.prediction.settled) or self.endless:
             return None
         return self.prediction.misses(self.summary, self.slack)
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class Appearance:
-    """The timeout and retries that a client appears to have. Retries are a floor: only those used are seen."""
+    """The timeout and retries that a client appears to have. Only retries that it used are seen."""
 
     def __init__(self, requests: list[SeenRequest], trace: Trace) -> None:
         from_sdk = [request for request in requests if request.retry_count is not None]

@@ -9,7 +9,6 @@ from chaosplay.scenario.delay import delay_label
 from chaosplay.scenario.edits import differences
 from chaosplay.scenario.faults import Fault
 from chaosplay.scenario.schema import Scenario
-from chaosplay.scenario.table import written
 from chaosplay.text import number, plural, seconds
 from chaosplay.trace.calls import Call
 
@@ -98,6 +97,7 @@ def set_up(scenario: Scenario) -> dict[str, str]:
         + ", streaming" * client.stream
         + f", pool of {client.pool}" * bool(client.pool)
     )
+    retries = plural(own.retries, "retry", "retries")
     layers = "".join(f", inside {layer.label()}" for layer in client.layers)
     calls = "calls until stopped" if load.endless else plural(load.expected_calls, "call")
     if load.rate:
@@ -108,7 +108,7 @@ def set_up(scenario: Scenario) -> dict[str, str]:
         calls += f", {load.concurrency} at a time"
     return {
         "provider": "; ".join(provider) or "healthy",
-        "client": f"{_LIBRARY_NAMES[client.library]}{manner}, {timeout}, {plural(own.retries, 'retry', 'retries')}{layers}",
+        "client": f"{_LIBRARY_NAMES[client.library]}{manner}, {timeout}, {retries}{layers}",
         "load": calls + (f", of {load.steps} steps each" if load.steps > 1 else ""),
     }
 
@@ -134,7 +134,7 @@ def question(scenario: Scenario) -> str:
 def changed_keys(before: Scenario, after: Scenario) -> dict[str, str]:
     """For each path that differs, what became of it."""
     changes: dict[str, str] = {}
-    for path, old, new in differences(written(before), written(after)):
+    for path, old, new in differences(before.to_dict(), after.to_dict()):
         parts = path.split(".")
         if isinstance(old or new, dict) and "kind" in (old or new):
             phrase = f"{'+' if new else '−'} {(old or new)['kind']}"

@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Any
 
 from chaosplay.errors import InputError
@@ -148,15 +149,13 @@ def tune(
     tuning = Tuning(_timeouts(scenario, limits))
     grid = [(timeout, retries) for retries in RETRIES for timeout in tuning.timeouts]
     for done, (timeout, retries) in enumerate(grid):
-        share = 0.6 * done / len(grid)
-        tried = list(
-            _with_deadlines(document, limits, timeout, retries, lambda at=share: progress("searching", at))
-        )  # type: ignore[misc]
+        heartbeat = partial(progress, "searching", 0.6 * done / len(grid))
+        tried = list(_with_deadlines(document, limits, timeout, retries, heartbeat))
         tuning.tried += tried
         tuning.cells[timeout, retries] = min(tried, key=Candidate.rank)
     passing = sorted((cell for cell in tuning.cells.values() if cell.passes), key=Candidate.rank)
     # Settings that pass by one seed's luck go last. The confirmation's own seed plays no part in this.
-    lucky = []
+    lucky: list[Candidate] = []
     for candidate in passing:
         if len(tuning.best) < _BEST:
             progress("searching", 0.6)

@@ -41,9 +41,8 @@ class Runner:
             if name in self.providers:
                 self.providers[name].configure(settings, scenario.seed)
             else:
-                self.providers[name] = Provider(
-                    name, settings, scenario.seed, self._recorder, scenario.load.endless
-                )
+                self.providers[name] = Provider(name, settings, scenario.seed, self._recorder)
+            self.providers[name].endless = scenario.load.endless
         self._caller = self._stack.build(scenario.client)
         self._stir()
 

@@ -56,7 +56,7 @@ class Client(Table):
         int | None,
         Key(
             values.whole(0, 1000),
-            "The SDK's own retries. Left out: 2. httpx retries failed connects only, so none of these faults.",
+            "The SDK's own retries. Left out: 2. httpx retries only connects, which no fault fails.",
             RETRIES,
             "default",
             common=True,

@@ -92,6 +92,14 @@ class Document:
             keys = edits.put(keys, "seed", seed)
         return self if keys is self.keys else self.with_keys(keys)
 
+    def reloaded(self) -> Self:
+        """The file as it is now, with the changes made since it was opened where they still fit."""
+        fresh = replace(self.open(self.path or self.source), source=self.source)
+        try:
+            return fresh.with_keys(edits.merged(_parse(self.source, self.text), self.keys, fresh.keys))
+        except ScenarioError:
+            return fresh
+
     def with_keys(self, keys: Keys) -> Self:
         return replace(self, keys=keys, scenario=checked(keys, self.source))
 

@@ -161,3 +161,13 @@ def differences(before: Any, after: Any, path: str = "") -> Iterator[tuple[str, 
         yield from ((path, item, None) for item in unpaired)
     elif before != after:
         yield path, before, after
+
+
+def merged(base: Any, mine: Any, theirs: Any) -> Any:
+    """Both sets of changes to `base`. Where they clash, theirs win."""
+    if isinstance(base, dict) and isinstance(mine, dict) and isinstance(theirs, dict):
+        found = {
+            name: merged(base.get(name), mine.get(name), theirs.get(name)) for name in {**theirs, **mine}
+        }
+        return {name: value for name, value in found.items() if value is not None}
+    return mine if theirs == base else theirs

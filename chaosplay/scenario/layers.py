@@ -79,7 +79,7 @@ class Retry(Layer):
     on_failure: Annotated[
         str | None,
         options(
-            "Middleware only. After the last try, raise; or (its default) return the error's text as the answer.",
+            "Middleware only. After the last try: raise, or (its default) answer with the error's text.",
             "error",
             "continue",
             left_out="default",

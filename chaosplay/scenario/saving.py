@@ -15,8 +15,10 @@ from chaosplay.scenario.schema import VERSION
 _INLINE = ("headers", "timeout", "delay")
 
 
-def save(document: Document, path: Path) -> None:
-    write_text(path, to_toml(document))
+def save(document: Document, path: Path) -> str:
+    text = to_toml(document)
+    write_text(path, text)
+    return text
 
 
 def to_toml(document: Document) -> str:

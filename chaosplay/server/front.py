@@ -6,6 +6,7 @@ import logging
 import re
 import socket
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import Any, Protocol
 
 from aiohttp import web
@@ -65,7 +66,7 @@ class Front:
         loop = asyncio.get_running_loop()
         self._server = web.Server(
             self._handle,
-            request_factory=lambda *parts: web.BaseRequest(*parts, loop, client_max_size=LARGEST_BODY + 1),
+            request_factory=partial(web.BaseRequest, loop=loop, client_max_size=LARGEST_BODY + 1),
             handler_cancellation=True,
             access_log=None,
             logger=_QUIET,

@@ -34,7 +34,7 @@ class Trace:
         self._degraded: Counter[str] = Counter()
         self._later_steps = self._abandoned = 0
         self._wasted = self._waiting = 0.0
-        self._keep = keep
+        self.keep = keep
         self.extend(events)
 
     def extend(self, events: Iterable[e.Event]) -> None:
@@ -52,8 +52,8 @@ class Trace:
             fresh, self.durations[known:] = self.durations[known:], []
             for duration in fresh:
                 insort(self.durations, duration)
-        if self._keep and len(self.calls) > 1.25 * self._keep:
-            self._forget(len(self.calls) - self._keep)
+        if self.keep and len(self.calls) > 1.25 * self.keep:
+            self._forget(len(self.calls) - self.keep)
 
     def _add_to_call(self, call: Call, event: e.Event) -> bool:
         """True if that is all there is to do with the event."""

@@ -52,6 +52,10 @@ def wrapped(line: Line, width: int, indent: int = 0) -> list[Line]:
     return lines
 
 
+def centred(line: Line, width: int) -> Line:
+    return fitted([(" " * max(0, (width - width_of(line)) // 2), "text"), *line], width)
+
+
 def side_by_side(left: list[Line], right: list[Line], left_width: int) -> list[Line]:
     height = max(len(left), len(right))
     left, right = (lines + [[]] * (height - len(lines)) for lines in (left, right))

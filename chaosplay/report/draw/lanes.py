@@ -5,6 +5,7 @@ from rich.cells import cell_len
 from chaosplay.report.draw import strips
 from chaosplay.report.draw.bars import Painter, attempt_role, describe_action, describe_attempt, describe_wait
 from chaosplay.report.draw.cells import Line, Row, fitted
+from chaosplay.report.draw.headline import in_large_digits, main_figures
 from chaosplay.report.draw.scene import MARKS, Picture, Scale, Scene, Viewport
 from chaosplay.report.draw.strips import LEFT, named
 from chaosplay.text import seconds, seconds_range
@@ -16,12 +17,14 @@ _WIDE = 72
 
 
 def lanes_fit(scene: Scene, height: int) -> bool:
-    endless = scene.result.scenario.load.endless and not scene.result.inferred
-    return not endless and scene.lane_count <= max(3, height - 3)
+    return not scene.result.endless and scene.lane_count <= max(3, height - 3)
 
 
-def draw_lanes(scene: Scene, view: Viewport, width: int, height: int, cursor: bool = False) -> Picture:
-    right = 24 if width >= _WIDE else 16 if width >= 44 else 2
+def draw_lanes(
+    scene: Scene, view: Viewport, width: int, height: int, cursor: bool = False, headline: bool = False
+) -> Picture:
+    """With `headline`, rows that the lanes leave free show the main figures in large digits."""
+    right = 26 if width >= 110 else 20 if width >= _WIDE else 14 if width >= 44 else 2
     scale = Scale(*(view.window or scene.extent()), max(1, width - LEFT - right))
     lines = strips.header(scene, scale)
     room = max(1, height - len(lines) - 1)
@@ -36,23 +39,27 @@ def draw_lanes(scene: Scene, view: Viewport, width: int, height: int, cursor: bo
     spare = room - each * len(calls) - (full - each)
 
     owners: dict[int, int] = {}
-    if len(calls) == 1 and spare > lanes.attempt_count(calls[0]) + 1:
-        lines.append([])
-        spare -= 1
+    gap: list[Line] = [[]] if len(calls) == 1 and spare > lanes.attempt_count(calls[0]) + 1 else []
+    lines += gap
     for position in range(view.top, min(len(calls), view.top + visible)):
         selected = position == view.selected
         rows = lanes.of(calls[position], selected and cursor, with_model=each == full or selected)
         if selected:
-            rows += lanes.attempts_of(calls[position], spare, squeeze=len(calls) == 1)
+            rows += gap + lanes.attempts_of(calls[position], spare, squeeze=len(calls) == 1)
         owners |= dict.fromkeys(range(len(lines), len(lines) + len(rows)), position)
         lines += rows
     if not calls:
         lines.append([(" " * LEFT, "text"), (_why_empty(scene, view), "dim")])
     lines = lines[: max(1, height - 1)]
+    free = height - 1 - len(lines)
+    if headline and free >= 5 and scene.result.begun:
+        figures = main_figures(scene.result, scene.now)
+        large = in_large_digits(figures, lambda figure: [], width, tall=free >= 11)
+        lines += [*[[]] * ((free - len(large) + 1) // 2), *large]
     lines += [[]] * (height - 1 - len(lines))
     where = _position(view, len(calls), visible)
     lines.append(
-        fitted(lanes.painter.legend(width - len(where)), max(0, width - len(where))) + [(where, "accent")]
+        [*fitted(lanes.painter.legend(width - len(where)), max(0, width - len(where))), (where, "accent")]
     )
     return Picture(lines, scale, LEFT, owners, calls)
 

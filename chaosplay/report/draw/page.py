@@ -44,7 +44,7 @@ def draw_page(scene: Scene, width: int) -> list[Line]:
     lines = [*heading(result, width), [], *timeline(scene, width), []]
     lines += [*scoreboard.draw_scoreboard(scene, width, brief=False), []]
     if result.begun:
-        lines += _outcome(result, width)
+        lines += outcome_lines(result, width)
     if checks := scoreboard.gate_checks(scene):
         lines += wrapped(scoreboard.gate_line(checks, result.complete), width)
     for finding in result.findings:
@@ -54,7 +54,7 @@ def draw_page(scene: Scene, width: int) -> list[Line]:
     return [*lines, *wrapped([(method(result), "dim")], width)]
 
 
-def _outcome(result: Result, width: int) -> list[Line]:
+def outcome_lines(result: Result, width: int) -> list[Line]:
     summary = result.summary
     lines = wrapped([(story.what_happened(result), "text!")], width)
     if wrong := next((call for call in result.calls if call.outcome == "wrong"), None):

@@ -1,7 +1,7 @@
 """What a picture shows, and which part of it is in view."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from chaosplay.model.prediction import Prediction
@@ -70,12 +70,19 @@ class Scene:
     @property
     def lane_count(self) -> int:
         prediction = self.result.prediction
-        return max(len(self.result.calls), len(prediction.timeline.calls) if prediction else 0)
+        if prediction and prediction.runs:
+            return max(len(self.result.calls), len(prediction.timeline.calls))
+        unknown = self.result.inferred or self.result.endless
+        return max(len(self.result.calls), 0 if unknown else int(self.result.scenario.load.expected_calls))
+
+    def frozen(self) -> "Scene":
+        """A copy that the run no longer changes."""
+        return replace(self, result=replace(self.result, trace=Trace(self.result.trace.events), _changes=[]))
 
     def extent(self) -> tuple[float, float]:
         """The stretch of time that shows everything; for a run with no end, the latest part."""
         result = self.result
-        if result.scenario.load.endless and not result.inferred:
+        if result.endless:
             start = max(0.0, self.now - 0.75 * _ENDLESS_WINDOW)
             return start, start + (_ENDLESS_WINDOW if self.now > 45 else _ENDLESS_WINDOW / 2)
         end = max(self.now, self.length, self.pinned.trace.now if self.pinned else 0)

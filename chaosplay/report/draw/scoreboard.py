@@ -71,7 +71,7 @@ def figures_table(scene: Scene, brief: bool = False, with_prediction: bool = Tru
             if not result.prediction or result.prediction.exact or not result.prediction.settled
             else "sampled"
         )
-        if result.scenario.load.endless and scene.expected:
+        if result.endless and scene.expected:
             heading = f"first {seconds(round(scene.expected.in_order[-1].start))}"
         total = (
             len(scene.expected.calls) if scene.expected and scene.prediction and scene.prediction.runs else 0
@@ -186,7 +186,7 @@ def draw_scoreboard(scene: Scene, width: int, brief: bool) -> list[Line]:
     if scene.result.inferred and scene.result.scenario.client.timeout is None:
         return table
     if width_of(table[0]) <= left:
-        return side_by_side(table, worst, min(left, max(48, width_of(table[0]) + 2)))
+        return side_by_side(table, worst, min(left, max(42, width_of(table[0]) + 2)))
     return [*table, worst_case_line(scene.result.worst_case, width)]
 
 

@@ -58,9 +58,9 @@ def _provider(name: str, scenarios: list[Scenario], scale: Scale) -> Row:
     for (labels, certain, healthy), columns in groupby(range(scale.width), key=state):
         end = start + sum(1 for _ in columns)
         if labels:
-            row.fill(start, end, "▓" if certain else "░", "error")
+            row.fill(start, end, "━" if certain else "╍", "error")
             texts = "; then ".join(labels), labels[0], labels[0].split(",")[0], labels[0].split()[0]
-            row.label(start, end, "error!", *(f" {text} " for text in texts), margin=0)
+            row.label(start, end, "error*", *(f" {text} " for text in texts), margin=0)
         else:
             row.fill(start, end, "─", "faint")
             row.label(start, end, "dim", healthy, " healthy ")

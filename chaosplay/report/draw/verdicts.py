@@ -45,7 +45,8 @@ def tuning_lines(tuning: Tuning, width: int) -> list[Line]:
     for candidate in tuning.best:
         deadline = seconds(candidate.deadline) if candidate.deadline else "–"
         text = (
-            f"{'▶' if candidate is tuning.winner else ' '}{seconds(candidate.timeout):>8}{candidate.retries:>9}{deadline:>10}"
+            f"{'▶' if candidate is tuning.winner else ' '}{seconds(candidate.timeout):>8}"
+            f"{candidate.retries:>9}{deadline:>10}"
             f"{percent(candidate.success):>10}{seconds(candidate.p95):>9}{number(candidate.requests_per_call):>10}"
             f"{seconds(candidate.worst_case):>12}"
         )

@@ -1,0 +1,62 @@
+"""A run's three main figures in large digits."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from chaosplay.report.draw import digits
+from chaosplay.report.draw.cells import Line, centred, width_of
+from chaosplay.report.result import Result
+from chaosplay.text import number
+
+
+class Figure(NamedTuple):
+    name: str
+    digits: str
+    caption: str
+    role: str = "text"
+
+
+def main_figures(result: Result, now: float = 0.0) -> list[Figure]:
+    """While a lone call is under way, its time is counted up to `now`."""
+    summary = result.summary
+    latency = "max" if summary.calls < 20 else "p95"
+    took = getattr(summary, latency)
+    took = (now if summary.calls == 1 else 0) if took is None else took
+    which = "" if summary.calls == 1 else ", slowest" if latency == "max" else ", p95"
+    others = [name for name in summary.outcomes if name != "ok"]
+    role = "wrong" if "wrong" in others else others[-1] if others else "ok" if summary.ok else "text"
+    rest = "".join(f", {summary.outcomes[name]:,} {name}" for name in ("wrong", "degraded") if name in others)
+    return [
+        Figure("requests", str(summary.requests), "request" if summary.requests == 1 else "requests"),
+        Figure(
+            "ok",
+            str(summary.ok),
+            f"of {summary.calls:,} answered{rest}",
+            "error" if role == "rejected" else role,
+        ),
+        Figure(latency, f"{took:.1f}" if took < 100 else number(took, 0), f"seconds{which}"),
+    ]
+
+
+def in_large_digits(
+    figures: list[Figure], beneath: Callable[[Figure], list[Line]], width: int, tall: bool
+) -> list[Line]:
+    """Side by side, each over its caption, in the largest digits that fit."""
+    for font in (digits.tall, digits.medium, lambda text: [text])[not tall :]:
+        columns = [
+            [
+                *([(row, each.role)] for row in font(each.digits)),
+                *[[]] * tall,
+                [(each.caption, "text!")],
+                *beneath(each),
+            ]
+            for each in figures
+        ]
+        needs = [max(map(width_of, column)) + 4 for column in columns]
+        if sum(needs) <= width:
+            break
+    spare = max(0, min(width - sum(needs), 12 * len(needs))) // len(needs)
+    padded = (
+        [centred(line, need + spare) for line in column] for column, need in zip(columns, needs, strict=True)
+    )
+    return [centred([piece for part in row for piece in part], width) for row in zip(*padded, strict=True)]

@@ -1,0 +1,335 @@
+"""The playground: knobs, a live timeline, and the prediction beside it."""
+
+import contextlib
+import math
+import threading
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+from textual import on
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.widget import Widget
+
+from chaosplay.clock.spec import INSTANT, REAL, Clock
+from chaosplay.errors import InputError
+from chaosplay.report import story
+from chaosplay.report.draw.cells import Line
+from chaosplay.report.draw.scene import Scene
+from chaosplay.scenario.client import Client
+from chaosplay.scenario.document import Document
+from chaosplay.text import percent, seconds
+from chaosplay.ui import quick_edits
+from chaosplay.ui.chrome import Hint
+from chaosplay.ui.filing import Filing
+from chaosplay.ui.knobs import Knobs
+from chaosplay.ui.session import Session, next_speed
+from chaosplay.ui.sheets import CodeSheet, TuneSheet
+from chaosplay.ui.stage import Stage
+
+# Long enough for the first frame and its prediction to be out before the libraries take the CPU.
+_PRELOAD_AFTER = 0.3
+
+
+class Playground(Stage):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("r", "run", "Run"),
+        Binding("s", "stop", "Stop"),
+        Binding("space", "pause", "Pause or resume"),
+        Binding("greater_than_sign", "speed(True)", "Faster"),
+        Binding("less_than_sign", "speed(False)", "Slower"),
+        Binding("l", "clock", "Choose the clock: auto, real, instant"),
+        Binding("p", "presets", "Pick a preset"),
+        Binding("f", "fix", "Apply the fix and compare; or undo it"),
+        Binding("P", "pin", "Pin this run, to compare with the next"),
+        Binding("z", "freeze", "Freeze or mend the provider, mid-run"),
+        Binding("b", "breaker", "Switch the breaker on or off"),
+        Binding("e", "endless", "Keep the load going until stopped"),
+        Binding("t", "tune", "Tune: find settings that meet the gate"),
+        Binding("c", "code", "Show this client as plain Python"),
+        Binding("equals_sign", "set_key", "Set any key, as --set does"),
+        Binding("o", "open", "Open a scenario file"),
+        Binding("w,ctrl+s", "save", "Save the knobs as a file"),
+        Binding("W", "save_run", "Save the run, for replay"),
+        Binding("k", "hide_knobs", "Hide or show the knobs"),
+    ]
+
+    class Predicted(Message):
+        pass
+
+    def __init__(self, session: Session, can_leave: bool = False) -> None:
+        super().__init__()
+        self.session, self._can_leave = session, can_leave
+        self.knobs = Knobs(session)
+        self.filing = Filing(self)
+        self._unfixed: Document | None = None
+        self._held: Scene | None = None
+        self._last_seen: object = None
+
+    def side_panes(self) -> Sequence[Widget]:
+        return (self.knobs,)
+
+    def on_mount(self) -> None:
+        self.session.wake = lambda: self.post_message(self.Predicted())
+        self.session.predict()
+        self.knobs.focus()
+        self.set_interval(0.5, self.filing.reload_if_edited)
+        self.set_timer(_PRELOAD_AFTER, self._preload)
+
+    def on_unmount(self) -> None:
+        self.session.close()
+
+    def _preload(self) -> None:
+        def load() -> None:
+            from chaosplay.live.libraries import preload
+
+            agent = Client.model_validate(
+                {"library": "langchain", "layers": [{"kind": "retry", "via": "middleware"}]}
+            )
+            # A library that fails to load is reported by the run that needs it.
+            with contextlib.suppress(Exception):
+                preload([self.session.document.scenario.client, agent])
+
+        threading.Thread(target=load, name="chaosplay-preload", daemon=True).start()
+
+    def scene(self) -> Scene:
+        return self._held or self.session.scene()
+
+    def poll(self) -> bool:
+        session = self.session
+        session.poll()
+        if session.problem:
+            problem, session.problem = session.problem, ""
+            self.say(problem, "error!")
+        prediction = session.result.prediction
+        seen = id(session.result), id(prediction), session.busy, session.document
+        changed, self._last_seen = seen != self._last_seen, seen
+        if changed:
+            self.knobs.redraw()
+        return changed or session.busy or not (prediction and prediction.settled)
+
+    @on(Predicted)
+    def _predicted(self) -> None:
+        if self.poll():
+            self.redraw(knobs=False)
+
+    @on(Knobs.Turned)
+    def _turned(self) -> None:
+        # A prediction is usually here before the next frame; painting now would flash an empty timeline.
+        self._message = [], 0.0
+        if self.session.result.prediction:
+            self.redraw(knobs=False)
+
+    def status(self) -> Line:
+        session = self.session
+        run, result = session.run, session.result
+        if run and run.begun:
+            paused = self._held is not None or bool(run.pace and run.pace.paused)
+            slowed = " (slowed: CPU)" if run.pace and run.pace.slowing else ""
+            state = ("paused", "degraded*") if paused else ("running", "accent*")
+            clock = f"{run.clock}{slowed} clock · {self.scene().now:.1f} s "
+        elif result.trace.ended:
+            state = ("done", "text*") if result.complete else ("stopped", "degraded*")
+            clock = f"{result.clock} clock · {seconds(result.trace.now)} "
+        else:
+            settled = result.prediction and result.prediction.settled
+            waiting = (
+                "loading clients"
+                if run
+                else "ready"
+                if settled
+                else f"predicting {percent(round(session.forecaster.progress, 1))}"
+            )
+            state = waiting, "dim*"
+            clock = (
+                f"{'' if session.clock else 'auto: '}{session.next_clock()} clock "
+                if result.prediction
+                else ""
+            )
+        return [(clock, "dim"), (f" {state[0]} ", state[1])]
+
+    def sentence(self) -> Line:
+        session = self.session
+        result = self.scene().result
+        if result.trace.ended:
+            fix = (
+                f"Fix: {'; '.join(story.changed_keys(session.pinned.scenario, result.scenario).values())}. "
+                if session.pinned
+                else ""
+            )
+            fix = fix.replace("Fix", "Fix" if self._unfixed else "Changed").replace(": . ", ": nothing. ")
+            cautions = [(f" {caution}", "degraded") for caution in result.cautions]
+            note = f" {session.document.fix_note}" if self._unfixed else ""
+            return [(fix, "ok!"), *super().sentence(), *cautions, (note, "text")]
+        note = session.document.fix_note if self._unfixed else session.document.scenario.note
+        return [("" if session.busy else "Press r to run. ", "accent!"), (note, "text")]
+
+    def hints(self) -> Sequence[Hint]:
+        session, crowd = self.session, self.timeline.crowd
+        if self.knobs.typing is not None:
+            return Hint("enter", "set"), Hint("esc", "cancel", "escape")
+        pane = (
+            [Hint("← →", "turn", "right")]
+            if self.knobs.has_focus
+            else [Hint("enter", "these calls" if crowd else "details")]
+        )
+        pane.append(Hint("tab", "timeline" if self.knobs.has_focus else "knobs"))
+        if session.busy:
+            frozen = quick_edits.frozen_rule(session.document, session.now) is not None
+            hints = [Hint("s", "stop"), Hint("space", "pause"), Hint("< >", "speed", "greater_than_sign")]
+            return [
+                *hints,
+                Hint("z", "mend" if frozen else "freeze"),
+                Hint("b", "breaker"),
+                *pane,
+                Hint("e", "endless"),
+            ]
+        hints = [Hint("r", "run"), Hint("p", "presets")]
+        hints += [Hint("f", "unfix" if self._unfixed else "fix")] * session.document.has_fix
+        hints += [Hint("t", "tune")] * bool(session.document.scenario.gate.given())
+        hints += [Hint("esc", "talk", "escape")] * self._can_leave
+        return [
+            *hints,
+            *pane,
+            Hint("c", "code"),
+            Hint("P", "unpin" if session.pinned else "pin"),
+            Hint("w", "save"),
+            Hint("^p", "palette", "ctrl+p"),
+        ]
+
+    def open(self, document: Document) -> None:
+        self.session.open(document)
+        self._unfixed = self._held = None
+        self.knobs.cursor, self.knobs.knobs, self.knobs.problem = 1, [], ""
+        self.timeline.reset()
+        self.say("")
+
+    def change(self, edit: Callable[[Document], Document]) -> None:
+        try:
+            self.session.edit(edit(self.session.document))
+            self.say("")
+        except InputError as error:
+            self.say(str(error), "error!")
+
+    def leave(self) -> None:
+        if self._can_leave:
+            self.dismiss()
+
+    def action_run(self) -> None:
+        self._held = None
+        self.session.start()
+        self.say("")
+
+    def action_stop(self) -> None:
+        self._held = None
+        self.session.stop()
+        self.say("")
+
+    def action_pause(self) -> None:
+        run = self.session.run
+        if self._held:
+            self._held = None
+            self.say("")
+        elif run and run.pace:
+            run.pace.steer(paused=not run.pace.paused)
+            self.say("")
+        elif run:
+            self._held = self.session.scene().frozen()
+            self.say("The picture is held. On the real clock the run itself goes on; space catches up.")
+
+    def action_speed(self, faster: bool) -> None:
+        session = self.session
+        pace = session.run.pace if session.run else None
+        speed = next_speed(pace.speed if pace else session.next_clock().speed or 1.0, faster)
+        if speed == math.inf and session.result.endless:
+            return
+        session.clock = Clock(speed)
+        if pace:
+            pace.steer(speed=speed)
+        if pace:
+            self.say("")
+        elif session.document.scenario.client.sync:
+            self.say("Blocking clients follow the real clock only.")
+        else:
+            why = "The real clock has one speed. " if session.busy else ""
+            self.say(f"{why}The next run uses the {session.clock} clock.")
+
+    def action_clock(self) -> None:
+        following = {None: REAL, REAL: INSTANT}
+        self.session.clock = following.get(self.session.clock)
+        self.say(f"The next run uses the {self.session.clock or 'auto'} clock.")
+
+    def action_fix(self) -> None:
+        session = self.session
+        if self._unfixed:
+            self.open(self._unfixed)
+        elif not session.document.has_fix:
+            self.say("This scenario has no [fix]. Pin a run with P, turn a knob, and run again to compare.")
+        else:
+            try:
+                unfixed, fixed = session.document, session.document.fixed()
+                if fixed.scenario == unfixed.scenario:
+                    raise InputError("The knobs already stand as the fix would set them.")
+                session.compare_with(fixed)
+            except InputError as error:
+                self.say(str(error), "error!")
+                return
+            self._unfixed, self._held = unfixed, None
+            self.say("")
+
+    def action_pin(self) -> None:
+        session = self.session
+        if session.pinned:
+            session.pinned = None
+            self.say("")
+        elif session.result.trace.ended:
+            session.pinned = session.result
+            session.predict()
+            self.say("Pinned. Turn a knob and press r: both runs will share one axis.")
+        else:
+            self.say("There is no finished run to pin. Press r first.")
+
+    def action_freeze(self) -> None:
+        if self.session.run and self.session.run.begun:
+            self.change(lambda document: quick_edits.toggle_freeze(document, self.session.now))
+        else:
+            self.say("z freezes the provider during a run. Press r first; e keeps a run with a rate going.")
+
+    def action_breaker(self) -> None:
+        self.change(quick_edits.toggle_breaker)
+
+    def action_endless(self) -> None:
+        self.change(lambda document: quick_edits.toggle_endless(document, self.session.now))
+
+    def action_tune(self) -> None:
+        self.action_stop()
+        document = self.session.document
+        sheet = TuneSheet(document, self.session.tier)
+
+        def apply(taken: bool | None) -> None:
+            if taken and sheet.tuning and sheet.tuning.winner:
+                self.session.compare_with(document.adjusted(sheet.tuning.winner.assignments))
+
+        self.app.push_screen(sheet, apply)
+
+    def action_code(self) -> None:
+        self.app.push_screen(CodeSheet(self.session.document))
+
+    def action_hide_knobs(self) -> None:
+        self.toggle_class("-no-knobs")
+        self.set_focus(self.timeline if self.has_class("-no-knobs") else self.knobs)
+
+    def action_presets(self) -> None:
+        self.filing.pick_preset()
+
+    def action_open(self) -> None:
+        self.filing.ask_to_open()
+
+    def action_save(self) -> None:
+        self.filing.ask_to_save()
+
+    def action_save_run(self) -> None:
+        self.filing.ask_to_save_run()
+
+    def action_set_key(self) -> None:
+        self.filing.ask_for_key()

@@ -1,0 +1,46 @@
+"""The changes that a speaker makes with one key."""
+
+import math
+
+from chaosplay.errors import InputError
+from chaosplay.scenario import edits
+from chaosplay.scenario.document import Document
+from chaosplay.scenario.faults import Freeze
+from chaosplay.scenario.layers import Breaker
+
+# A freeze needs an end. One made by hand lasts this long unless it is mended.
+_FROZEN_FOR = 3600
+
+
+def frozen_rule(document: Document, now: float) -> int | None:
+    faults = document.scenario.server.faults
+    return next(
+        (at for at, fault in enumerate(faults) if isinstance(fault, Freeze) and fault.covers(now)), None
+    )
+
+
+def toggle_freeze(document: Document, now: float) -> Document:
+    moment, at = math.floor(now * 10) / 10, frozen_rule(document, now)
+    if at is None:
+        freeze = {"kind": "freeze", "from": moment, "until": moment + _FROZEN_FOR}
+        return document.with_value(
+            "server.faults", [freeze, *(edits.get(document.keys, "server.faults") or ())]
+        )
+    if moment <= (document.scenario.server.faults[at].start or 0):
+        return document.with_value(f"server.faults.{at}", None)
+    return document.with_value(f"server.faults.{at}.until", moment)
+
+
+def toggle_breaker(document: Document) -> Document:
+    layers = document.scenario.client.layers
+    at = next((at for at, layer in enumerate(layers) if isinstance(layer, Breaker)), len(layers))
+    return document.with_value(
+        f"client.layers.{at}", None if at < len(layers) else {"kind": "breaker", **Breaker.example}
+    )
+
+
+def toggle_endless(document: Document, now: float) -> Document:
+    load = document.scenario.load
+    if load.rate is None:
+        raise InputError("Only a load with a rate can go on until it is stopped. Set rate under Load.")
+    return document.with_value("load.duration", max(60, math.ceil(now)) if load.endless else "none")

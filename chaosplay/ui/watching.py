@@ -1,0 +1,76 @@
+"""The state behind `watch`: the service, the user's command, and what the requests suggest."""
+
+from collections import deque
+from collections.abc import Sequence
+
+from chaosplay.live.command import Command
+from chaosplay.live.service import Service
+from chaosplay.report import gate
+from chaosplay.report.draw.scene import Scene
+from chaosplay.report.served import describe, served_result
+from chaosplay.report.story import changed_keys
+from chaosplay.scenario.document import Document
+
+# Calls are inferred afresh for each picture, so the screen looks at fewer requests than the server keeps.
+_ON_SCREEN = 1500
+_OUTPUT_LINES = 2000
+
+
+class Watching:
+    def __init__(
+        self, document: Document, host: str, port: int, words: Sequence[str], tier: str | None = None
+    ) -> None:
+        self.document, self.words = document, words
+        self.marked: set[str] = set()
+        self.output: deque[str] = deque(maxlen=_OUTPUT_LINES)
+        self.command: Command | None = None
+        self._limits = document.scenario.gate.on_tier(tier).model_copy(
+            update=dict.fromkeys(gate.NOT_SEEN_BY_A_SERVER)
+        )
+        self.service = Service(document.scenario, host, port, describe=describe)
+        self._revision = -1
+        self.poll()
+
+    def run_command(self) -> None:
+        if self.words:
+            self.end_command()
+            self.output.clear()
+            self.command = Command(self.words, self.service.origin, self.output.append)
+
+    def end_command(self) -> None:
+        if self.command:
+            self.command.end()
+
+    def edit(self, document: Document) -> None:
+        label = ", ".join(changed_keys(self.document.scenario, document.scenario).values())
+        if label:
+            self.service.change(document.scenario, label)
+        self.document = document
+
+    def poll(self) -> bool:
+        revision, self._revision = self._revision, self.service.revision
+        if revision == self._revision:
+            return False
+        snapshot = self.service.snapshot(_ON_SCREEN)
+        self.total = snapshot.total
+        self.result, self.appearance = served_result(
+            snapshot, self.document.name if self.document.path else "watch"
+        )
+        server = self.service.scenario.server
+        if server != self.document.scenario.server:
+            # The control API has replaced the settings.
+            self.document = self.document.with_value("server", server.to_dict())
+        return True
+
+    @property
+    def in_flight(self) -> bool:
+        return len(self.result.trace.durations) < len(self.result.calls)
+
+    def scene(self) -> Scene:
+        # While nothing calls, the picture stays on the last request rather than shrink into a corner.
+        now = self.service.now() if self.in_flight else self.result.trace.now
+        return Scene(self.result, now, limits=self._limits)
+
+    def close(self) -> None:
+        self.end_command()
+        self.service.close()

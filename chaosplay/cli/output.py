@@ -17,7 +17,29 @@ from chaosplay.report.saved import to_json
 _PIPE_WIDTH, _WIDEST = 100, 140
 _QUIET_FOR = 0.7
 # For a terminal that cannot show the real glyphs.
-_ASCII = str.maketrans("█▊▎▄▖▀▓▒░▁▂▃▅▆▇─━╌┃╻┫┊│▏▕·•×–−✓✗⊘↓∞≈▲▶→…", '##|=="%%:___###-=.|,]:|||.*x--+x0v8~^>>~')
+_ASCII = str.maketrans(
+    {
+        glyph: plain
+        for plain, glyphs in {
+            "#": "█▊■▅▆▇",
+            "=": "▄▖━▀▘",
+            "%": "▓▒",
+            "_": "▁▂▃",
+            "-": "─╍–−",
+            ".": "╌·",
+            ":": "░┊",
+            "|": "┃╻│▏▕▎┫",
+            "x": "×✗⊘",
+            "+": "✓",
+            "*": "•",
+            "~": "≈∞…",
+            "^": "▲",
+            "v": "↓",
+            ">": "▶→",
+        }.items()
+        for glyph in glyphs
+    }
+)
 
 
 class _Console(Console):

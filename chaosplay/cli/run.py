@@ -19,7 +19,7 @@ from chaosplay.report.draw.scene import Scene
 from chaosplay.report.measure import Interrupted, measure
 from chaosplay.report.result import Result
 from chaosplay.report.saved import save_run
-from chaosplay.report.story import changed_keys
+from chaosplay.report.settings import describe_changes
 
 _FILE = click.Path(path_type=Path)
 
@@ -76,7 +76,7 @@ def command(
     else:
         output.show(draw_page(scene, output.width()))
         if earlier:
-            changes = "; ".join(changed_keys(earlier[0].scenario, result.scenario).values())
+            changes = describe_changes(earlier[0].scenario, result.scenario)
             output.show(
                 wrapped(
                     [("The fix: ", "ok!"), (f"{changes}. {documents[0].fix_note}", "text")], output.width()

@@ -86,8 +86,8 @@ class Budget:
             )
         if self.limit is not None:
             word, role, relation = ("PASS", "ok*", "within") if self.passed else ("FAIL", "error*", "over")
-            judged, limit = seconds(worst.under(self.assume)), seconds(self.limit)
-            said = f" {judged} is {relation} the limit of {limit}, assuming {self.assume}."
+            figure, limit = seconds(worst.under(self.assume)), seconds(self.limit)
+            said = f" {figure} is {relation} the limit of {limit}, assuming {self.assume}."
             lines += [[], [(f" {word} ", role), (said, "text")]]
         return lines
 

@@ -22,7 +22,7 @@ class Breaker:
 
     async def call(self, function, *args):
         era, probe = self.era, self.opened_at is not None
-        if probe and (NOW < self.opened_at + self.cooldown or self.probes >= self.max_probes):
+        if probe and (now() < self.opened_at + self.cooldown or self.probes >= self.max_probes):
             raise BreakerOpenError("The breaker is open, so nothing was sent.")
         self.probes += probe
         try:
@@ -31,7 +31,7 @@ class Breaker:
             if era == self.era:
                 self.failures += 1
                 if probe or self.failures >= self.threshold:
-                    self.switch(opened_at=NOW)
+                    self.switch(opened_at=now())
             raise
         finally:
             if era == self.era:
@@ -110,14 +110,15 @@ def blocks(scenario: Scenario, backups: Mapping[str, str]) -> list[str]:
             if block not in found:
                 found.append(block)
         inner = f"{name}({arguments})"
-    lines = ["began = NOW"] if shared_deadline else []
+    lines = ["began = now()"] if shared_deadline else []
     if scenario.load.steps == 1:
         lines.append(f"return await {inner}")
     else:
         lines += [f"for step in range({scenario.load.steps}):", f"    answer = await {inner}"]
         lines += ["    if answer.degraded and not answer.text:", "        break", "return answer"]
     found.append("async def call(prompt):\n" + "\n".join(f"    {line}" for line in lines))
-    return [block.replace("NOW", now) for block in found]
+    clock = [f"def now():\n    return {now}"] if any("now()" in block for block in found) else []
+    return clock + found
 
 
 def _layer(
@@ -137,7 +138,7 @@ def _layer(
         case Deadline():
             left = literal(layer.limit)
             if layer.scope == "call":
-                head += f"\n    left = began + {left} - NOW\n    if left <= 0:\n        raise TimeoutError"
+                head += f"\n    left = began + {left} - now()\n    if left <= 0:\n        raise TimeoutError"
                 left = "left"
             if sync:
                 yield (

@@ -84,7 +84,7 @@ def measure(
         else LiveRun(scenario, chosen or auto_clock(scenario, prediction))
     )
     result = start_result(run, name, prediction)
-    result.scenario = scenario
+    result.scenario, result.function = scenario, client
     try:
         while not run.wait(0.1):
             catch_up(result, run)

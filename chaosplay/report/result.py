@@ -35,6 +35,8 @@ class Result:
     versions: dict[str, str] = field(default_factory=dict)
     inferred: bool = False
     """Seen from the server alone; the scenario's client is what the requests suggest."""
+    function: str | None = None
+    """The user's own `module:function`, where that was the client."""
     _changes: list[Change] = field(default_factory=list)
     _findings: tuple[object, list[Finding]] = field(default_factory=lambda: (None, []))
 
@@ -134,6 +136,7 @@ class Result:
             "version": VERSION,
             "name": self.name,
             "clock": self.clock,
+            "function": self.function,
             "versions": self.versions,
             "scenario": self.scenario.to_dict(),
             "stopped": not self.complete,

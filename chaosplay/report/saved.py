@@ -70,6 +70,7 @@ class _Summary(_Part):
 class _Run(_Part):
     name: str
     clock: str
+    function: str | None
     versions: dict[str, str]
     scenario: dict[str, Any]
     summary: _Summary
@@ -134,6 +135,7 @@ def load_run(path: Path) -> Result:
             run.worst_lag,
             run.slowed,
             run.versions,
+            function=run.function,
         )
         if run.forgotten:
             result.trace.restore(run.forgotten)

@@ -6,7 +6,6 @@ from collections import Counter
 from chaosplay.model.beliefs import Effective
 from chaosplay.report.result import Result
 from chaosplay.scenario.delay import delay_label
-from chaosplay.scenario.edits import differences
 from chaosplay.scenario.faults import Fault
 from chaosplay.scenario.schema import Scenario
 from chaosplay.text import number, plural, seconds
@@ -129,26 +128,3 @@ def question(scenario: Scenario) -> str:
     if scenario.load.expected_calls > 1:
         return "How many requests are sent, and how many calls get an answer?"
     return "How many requests does one call send, and how long does it take?"
-
-
-def changed_keys(before: Scenario, after: Scenario) -> dict[str, str]:
-    """For each path that differs, what became of it."""
-    changes: dict[str, str] = {}
-    for path, old, new in differences(before.to_dict(), after.to_dict()):
-        parts = path.split(".")
-        if isinstance(old or new, dict) and "kind" in (old or new):
-            phrase = f"{'+' if new else '−'} {(old or new)['kind']}"
-        elif path not in ("title", "note", "question"):
-            phrase = f"{parts[-1]} {_shown(old)} → {_shown(new)}"
-        else:
-            continue
-        changes[path] = f"{changes[path]}, {phrase}" if path in changes else phrase
-    return changes
-
-
-def _shown(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{name} {_shown(item)}" for name, item in value.items()) + "}"
-    if isinstance(value, float):
-        return number(value, 3)
-    return "default" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,25 +1,22 @@
 """The list of knobs for a document, built from the schema."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from chaosplay.model.beliefs import Effective
-from chaosplay.scenario import edits, values
+from chaosplay.report.settings import show_value
+from chaosplay.scenario import edits
 from chaosplay.scenario.client import LANGCHAIN_KEYS, Client
 from chaosplay.scenario.document import Document
 from chaosplay.scenario.faults import FAULTS
 from chaosplay.scenario.layers import LAYERS, OWN_KEYS, Fallback, Retry
 from chaosplay.scenario.schema import Server
 from chaosplay.scenario.table import Key, Kind, Table, written
-from chaosplay.text import number, percent, seconds
 
 # Kinds whose knob shows as "off" while the scenario has none, and what that knob is called.
 _COMMON_FAULTS = {"status": "error status", "stall": "stream stall"}
 _COMMON_LAYERS = {"retry": "outer retries", "breaker": "breaker", "deadline": "deadline"}
-_PLAIN_NUMBERS = ("factor", "rate", "amplification")
-_UNITS = {"threshold": " fails", "after": " chunks", "rate": "/s"}
 _SELECTORS = ("first", "probability", "from", "until")
 
 
@@ -46,24 +43,6 @@ class Knob:
     @property
     def identity(self) -> tuple[str, str]:
         return self.path, self.adds or self.kind.replace("item", "key")
-
-
-def show_value(name: str, value: object, key: Key | None = None) -> str:
-    if isinstance(value, bool):
-        return "on" if value else "off"
-    if isinstance(value, Table):
-        return " ".join(
-            f"{part} {show_value(part, item).replace(' ', '')}" for part, item in value if item is not None
-        )
-    if isinstance(value, dict):
-        return "; ".join(f"{header}: {text}" for header, text in value.items()) or "none"
-    if isinstance(value, float):
-        if key and key.read is values.share:
-            return percent(value)
-        if name not in _PLAIN_NUMBERS:
-            return "none" if value == math.inf else seconds(value)
-        value = number(value, 4)
-    return f"{value}{_UNITS.get(name, '')}"
 
 
 def typed_form(knob: Knob, document: Document) -> str:
@@ -195,7 +174,7 @@ class _Builder:
         assert key is not None
         path, value = f"{above}.{name}".lstrip("."), getattr(table, attribute)
         is_set = edits.get(self._document.keys, path) is not None
-        shown = key.left_out if value is None else show_value(name, value, key)
+        shown = key.left_out if value is None else show_value(name, value)
         optional = default is None and not type(table).model_fields[attribute].is_required()
         if value is None and isinstance(table, Client) and name in ("timeout", "max_retries"):
             own = Effective.of(table)

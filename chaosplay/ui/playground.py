@@ -13,9 +13,9 @@ from textual.widget import Widget
 
 from chaosplay.clock.spec import INSTANT, REAL, Clock
 from chaosplay.errors import InputError
-from chaosplay.report import story
 from chaosplay.report.draw.cells import Line
 from chaosplay.report.draw.scene import Scene
+from chaosplay.report.settings import describe_changes
 from chaosplay.scenario.client import Client
 from chaosplay.scenario.document import Document
 from chaosplay.text import percent, seconds
@@ -152,12 +152,8 @@ class Playground(Stage):
         session = self.session
         result = self.scene().result
         if result.trace.ended:
-            fix = (
-                f"Fix: {'; '.join(story.changed_keys(session.pinned.scenario, result.scenario).values())}. "
-                if session.pinned
-                else ""
-            )
-            fix = fix.replace("Fix", "Fix" if self._unfixed else "Changed").replace(": . ", ": nothing. ")
+            changes = describe_changes(session.pinned.scenario, result.scenario) if session.pinned else ""
+            fix = f"{'Fix' if self._unfixed else 'Changed'}: {changes}. " if changes else ""
             cautions = [(f" {caution}", "degraded") for caution in result.cautions]
             note = f" {session.document.fix_note}" if self._unfixed else ""
             return [(fix, "ok!"), *super().sentence(), *cautions, (note, "text")]

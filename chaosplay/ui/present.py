@@ -91,7 +91,7 @@ class Present(Screen[None]):
         if phase == "gain":
             return slides.gain_slide(document, session.pinned, session.result, width, height)
         return slides.run_slide(
-            scene, slides.fix_heading(document, session.pinned, session.result)[:2], width, height
+            scene, slides.fix_heading(document, session.pinned, session.result), width, height
         )
 
     def _hints(self) -> Sequence[Hint]:

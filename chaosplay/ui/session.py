@@ -12,7 +12,7 @@ from chaosplay.model.simulation import Change
 from chaosplay.report.draw.scene import Scene
 from chaosplay.report.measure import auto_clock, catch_up, start_result
 from chaosplay.report.result import Result
-from chaosplay.report.story import changed_keys
+from chaosplay.report.settings import changed_keys, describe_changes
 from chaosplay.scenario.document import Document
 from chaosplay.scenario.schema import Scenario
 from chaosplay.ui.forecaster import Forecaster
@@ -80,7 +80,7 @@ class Session:
         """Raises InputError if the run under way cannot take the change."""
         before, after = self.document.scenario, document.scenario
         if before != after and self.run and self.run.begun:
-            self.run.change(after, ", ".join(changed_keys(before, after).values()))
+            self.run.change(after, describe_changes(before, after))
         elif before != after:
             restart = self._starting or (self.run and (self.run.clock,))
             self._abandon_run()

@@ -9,6 +9,7 @@ from chaosplay.report.draw.headline import Figure, in_large_digits, main_figures
 from chaosplay.report.draw.lanes import draw_lanes, lanes_fit
 from chaosplay.report.draw.scene import MARKS, Scene, Viewport
 from chaosplay.report.result import Result
+from chaosplay.report.settings import describe_changes
 from chaosplay.scenario.document import Document
 from chaosplay.text import plural, seconds
 
@@ -40,13 +41,14 @@ def question_slide(document: Document, width: int, height: int) -> list[Line]:
 
 
 def run_slide(scene: Scene, heading: Line, width: int, height: int) -> list[Line]:
-    top = [*wrapped(heading, width)[:3], []]
-    room = max(1, height - len(top) - 1)
-    draw = draw_lanes if lanes_fit(scene, room) else draw_crowd
+    if lanes_fit(scene, height - 4):
+        top = [*wrapped(heading, width)[:3], []]
+        return top + draw_lanes(scene, Viewport(), width, max(1, height - len(top)), headline=True).lines
     summary = scene.result.summary
-    answered = f"{summary.ok:,} of {summary.calls:,} answered"
-    tally = f" {plural(summary.requests, 'request')} · {answered} · {scene.now:.1f} s "
-    return [*top, *draw(scene, Viewport(), width, room).lines, centred([(tally, "text*")], width)]
+    tally = f" {plural(summary.requests, 'request')} · {summary.ok:,} of {summary.calls:,} answered "
+    top = wrapped(heading[:2], width)[:2]
+    crowd = draw_crowd(scene, Viewport(), width, max(1, height - len(top) - 1))
+    return [*top, *crowd.lines, centred([(tally, "text*")], width)]
 
 
 def result_slide(result: Result, width: int, height: int) -> list[Line]:
@@ -71,7 +73,7 @@ def result_slide(result: Result, width: int, height: int) -> list[Line]:
 
 
 def fix_heading(document: Document, before: Result, after: Result) -> Line:
-    changes = "; ".join(story.changed_keys(before.scenario, after.scenario).values())
+    changes = describe_changes(before.scenario, after.scenario)
     return [(" The fix ", "ok*"), (f" {changes}. ", "ok!"), (document.fix_note, "text")]
 
 

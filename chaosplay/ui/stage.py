@@ -115,7 +115,11 @@ class Stage(Screen[None]):
         return [title_bar(result.name, result.scenario.title, self.status(), width)]
 
     def _draw_sentence(self, width: int, height: int) -> list[Line]:
-        lines = wrapped(self._message[0] or self.sentence(), width)
+        said = self._message[0] or self.sentence()
+        lines = wrapped(said, width)
+        if len(lines) > height and self.scene().result.begun and said[-1][1] == "text":
+            # The last part only adds to the story, and is in the findings too.
+            lines = wrapped(said[:-1] or said, width)
         if len(lines) > height:
             lines[height - 1] = fitted(
                 [*lines[height - 1], (" ", "text"), *lines[height], (" " * width + "…", "text")], width
@@ -125,7 +129,7 @@ class Stage(Screen[None]):
     def _draw_figures(self, width: int, most: int) -> list[Line]:
         scene = self.scene()
         result = scene.result
-        lines = scoreboard.draw_scoreboard(scene, width, brief=most < 9)
+        lines = scoreboard.draw_scoreboard(scene, width, brief=most < (14 if self.timeline.crowd else 9))
         if checks := scoreboard.gate_checks(scene):
             lines.append(scoreboard.gate_line(checks, result.complete or result.inferred))
         if (
@@ -149,6 +153,10 @@ class Stage(Screen[None]):
         result, figures = self.scene().result, self.query_one("#figures")
         verdicts = {True: "Prediction ✓ agrees", False: "Prediction ✗ missed", None: "Prediction"}
         title = "As the server sees it" if result.inferred else verdicts[result.agrees]
+        if result.prediction and result.prediction.settled:
+            title = title.replace(
+                "Prediction", f"Prediction ({'exact' if result.prediction.exact else 'sampled'})"
+            )
         subtitle = f"i: {findings} finding{'s' * (findings > 1)}" if findings else ""
         if (title, subtitle) != (figures.border_title, figures.border_subtitle or ""):
             figures.border_title, figures.border_subtitle = title, subtitle

@@ -115,6 +115,7 @@ class Timeline(Canvas, can_focus=True):
 
     def action_select(self, by: int) -> None:
         self.view.selected += by
+        self.view.follow = False
         self.redraw()
 
     def action_sideways(self, direction: int) -> None:
@@ -168,6 +169,7 @@ class Timeline(Canvas, can_focus=True):
             self.view.moment = picture.scale.moment(max(0, spot.x - picture.left) + 0.5)
             again = event.chain > 1
         elif spot.y in picture.lanes:
+            self.view.follow = False
             again, self.view.selected = picture.lanes[spot.y] == self.view.selected, picture.lanes[spot.y]
         else:
             return

@@ -8,7 +8,7 @@ from chaosplay.live.service import Service
 from chaosplay.report import gate
 from chaosplay.report.draw.scene import Scene
 from chaosplay.report.served import describe, served_result
-from chaosplay.report.story import changed_keys
+from chaosplay.report.settings import describe_changes
 from chaosplay.scenario.document import Document
 
 # Calls are inferred afresh for each picture, so the screen looks at fewer requests than the server keeps.
@@ -42,7 +42,7 @@ class Watching:
             self.command.end()
 
     def edit(self, document: Document) -> None:
-        label = ", ".join(changed_keys(self.document.scenario, document.scenario).values())
+        label = describe_changes(self.document.scenario, document.scenario)
         if label:
             self.service.change(document.scenario, label)
         self.document = document

@@ -44,8 +44,11 @@ def wrapped(line: Line, width: int, indent: int = 0) -> list[Line]:
     whole = Text()
     for text, role in line:
         whole.append(printable(text), role)
+    first = whole.wrap(_MEASURER, max(2, width))[0]
+    rest = whole[len(first) :]
+    rest = rest[len(rest) - len(rest.plain.lstrip()) :]
     lines: list[Line] = []
-    for part in whole.wrap(_MEASURER, max(2, width - indent)):
+    for part in (first, *(rest.wrap(_MEASURER, max(2, width - indent)) if rest else ())):
         part.rstrip()
         pieces = [(part.plain[span.start : span.end], str(span.style)) for span in part.spans]
         lines.append([(" " * indent * bool(lines), "text"), *pieces])
@@ -96,6 +99,14 @@ class Row:
             if text and cell_len(text) + 2 * margin <= end - start:
                 self.write((start + end - cell_len(text)) // 2, text, role)
                 return
+
+    def halve(self) -> None:
+        """Half-height bars, so that they do not merge with those of the row beneath."""
+        for at, (glyph, role) in enumerate(zip(self.glyphs, self.roles, strict=True)):
+            if glyph in ("█", "▊"):
+                self.glyphs[at] = "▀" if glyph == "█" else "▘"
+            elif role.endswith("*"):
+                self.roles[at] = role[:-1] + "!"
 
     def is_blank(self, start: int, end: int) -> bool:
         return start >= 0 and end <= self.width and all(glyph == " " for glyph in self.glyphs[start:end])

@@ -94,21 +94,23 @@ class Chart(NamedTuple):
                 row.put(column, EIGHTHS[min(8, max(0, eighths(predicted or 0) - 8 * floor))], "faint")
         else:
             solid, stacked = eighths(base), eighths(total)
-            if stacked - solid >= 3:
-                # A cell holds one colour, so under a hatched part the base ends on a whole cell.
-                solid = 8 * round(solid / 8)
-                stacked = max(stacked, solid + 3)
+            # A cell holds one glyph, so where retries are drawn both parts end on whole cells.
+            floors = range(round(solid / 8), round(stacked / 8)) if stacked - solid >= 4 else range(0)
+            if stacked - solid >= 1 and total > base * 1.02:
+                solid = 8 * round(solid / 8) if floors or solid >= 4 else solid
             for floor, row in enumerate(upwards):
-                if solid > 8 * floor:
+                if floor in floors:
+                    row.put(column, "▓", "outer")
+                elif solid > 8 * floor:
                     row.put(column, EIGHTHS[min(8, solid - 8 * floor)], self.role)
-                elif (part := stacked - 8 * floor) > 0 and total > base:
-                    row.put(column, "▒" if part >= 6 else EIGHTHS[part], "outer")
-            if predicted and column % 4 == 1:
-                self._over(upwards, column, (eighths(predicted) - 1) // 8, "•", "text")
-        if self.capacity and (capacity := self.capacity[column]) and column % 4 != 1:
-            self._over(upwards, column, (eighths(capacity) - 1) // 8, "━", "text")
+                elif not floors and total > base * 1.02 and solid == 8 * floor:
+                    row.put(column, EIGHTHS[min(4, max(1, stacked - eighths(base)))], "outer")
+        if self.capacity and (capacity := self.capacity[column]):
+            self._over(upwards, column, (eighths(capacity) - 1) // 8, "─", "text")
+        if predicted and base is not None and column % 3 == 1:
+            self._over(upwards, column, max(0, round(eighths(predicted) / 8) - 1), "•", "text")
 
     def _over(self, upwards: list[Row], column: int, floor: int, glyph: str, role: str) -> None:
         row = upwards[min(floor, len(upwards) - 1)]
-        filled = row.glyphs[column] in "▅▆▇█"
-        row.put(column, glyph, row.roles[column] + "*" if filled else role + "!")
+        filled = row.glyphs[column] in "▅▆▇█▓" or row.roles[column].endswith("*")
+        row.put(column, glyph, row.roles[column].rstrip("*") + "*" if filled else role + "!")

@@ -69,10 +69,10 @@ def draw_crowd(scene: Scene, view: Viewport, width: int, height: int) -> Picture
                 line += key[start : start + 2]
         return line
 
-    key = [("█", "accent"), (" first attempts  ", "dim"), ("▒", "outer"), (" retries  ", "dim")]
-    key += [("━", "text!"), (" capacity  ", "dim")] if any(capacity) else []
+    key = [("■", "accent"), (" first attempts  ", "dim"), ("▓", "outer"), (" retries  ", "dim")]
+    key += [("─", "text!"), (" capacity  ", "dim")] if any(capacity) else []
     key += [("•", "text!"), (" predicted  ", "dim")] if scene.prediction and result.begun else []
-    key += [("█", "faint"), (" predicted  ", "dim")] if scene.prediction and not result.begun else []
+    key += [("■", "faint"), (" predicted  ", "dim")] if scene.prediction and not result.begun else []
     panels: list[tuple[Line, Chart, str, int]] = []
     if before:
         panels.append(
@@ -110,7 +110,13 @@ def draw_crowd(scene: Scene, view: Viewport, width: int, height: int) -> Picture
         panels.append((title("queue", now.queue, "", []), queue, "", 2))
 
     room = height - len(lines)
-    footer_height = 0 if room < 7 else 1 if room < 15 + 4 * bool(before) else min(8, max(5, room // 4))
+    footer_height = (
+        0
+        if room < 7
+        else 1
+        if room < 15 + 4 * bool(before)
+        else min(10, max(5, room // (3 if scene.time_limits else 4)))
+    )
     lines += _stacked(panels, room - footer_height, cursor)
     lines += _footer(scene, width, footer_height)
     return Picture(lines[:height], scale, LEFT, {}, [])

@@ -1,6 +1,8 @@
 """How long calls took."""
 
+import re
 from bisect import bisect_left
+from itertools import islice
 
 from chaosplay.report.draw.cells import Line, Row
 from chaosplay.report.draw.scene import Scale
@@ -18,6 +20,9 @@ def latency_line(trace: Trace, width: int) -> Line:
     figures.append(("n", f"{summary.samples:,}"))
     if sum(len(name) + len(value) + 3 for name, value in figures) - 2 > width:
         figures = [(name, value.replace(" ", "")) for name, value in figures]
+    for spared in ("p99", "mean"):
+        if sum(len(name) + len(value) + 3 for name, value in figures) - 2 > width:
+            figures = [figure for figure in figures if figure[0] != spared]
     return [piece for name, value in figures for piece in ((f"{name} ", "dim"), (f"{value}  ", "text!"))]
 
 
@@ -27,7 +32,7 @@ def draw_histogram(trace: Trace, limits: dict[str, float], role: str, width: int
     if not ordered:
         return [latency_line(trace, width)]
     longest = max([ordered[-1]] + [limit for limit in limits.values() if limit < 2 * ordered[-1]])
-    scale = Scale(0.0, longest * 1.04 or 1.0, width)
+    scale = Scale(0.0, longest * 1.1 or 1.0, width)
     edges = [bisect_left(ordered, scale.moment(column) - 1e-9) for column in range(width + 1)]
     counts = [edges[column + 1] - edges[column] for column in range(width)]
     rows, tallest = [Row(width) for _ in range(max(1, height - 2))], max(counts, default=0)
@@ -36,24 +41,26 @@ def draw_histogram(trace: Trace, limits: dict[str, float], role: str, width: int
         level = max(1, round(count / tallest * len(rows) * 8)) if count else 0
         for floor, row in enumerate(reversed(rows)):
             row.put(column, EIGHTHS[min(8, max(0, level - 8 * floor))], role)
-    for name, limit in limits.items():
+    for name, limit in reversed(limits.items()):
         at = scale.column(limit)
         if at < width:
             for row in rows:
                 if row.is_blank(at, at + 1):
                     row.put(at, "┊", "degraded")
             text = f"{name} limit"
-            spots = (spot for spot in (at + 1, at - len(text)) if rows[0].is_blank(spot, spot + len(text)))
-            if (spot := next(spots, None)) is not None:
-                rows[0].write(spot, text, "degraded")
-    axis, end = Row(width), seconds(scale.end)
+            spots = ((row, spot) for row in rows for spot in (at + 1, at - len(text)))
+            for row, spot in islice(
+                (each for each in spots if each[0].is_blank(each[1], each[1] + len(text))), 1
+            ):
+                row.write(spot, text, "degraded")
+    axis, ticks = Row(width), scale.axis()
     for name in ("p95", "p50", "p99"):
         at = scale.column(getattr(summary, name))
         for start, text in ((at, f"▲{name}"), (at - 3, f"{name}▲")):
             if axis.is_blank(max(0, start - 1), min(width, start + 5)) and 0 <= start <= width - 4:
                 axis.write(start, text, "text")
                 break
-    for start, text in ((0, "0"), (width - len(end), end)):
-        if axis.is_blank(max(0, start - 1), min(width, start + len(text) + 1)):
-            axis.write(start, text, "dim")
+    for tick in re.finditer(r"\S+", "".join(ticks.glyphs)):
+        if axis.is_blank(max(0, tick.start() - 1), min(width, tick.end() + 1)):
+            axis.write(tick.start(), tick[0], "dim")
     return [latency_line(trace, width), *(row.line() for row in rows), axis.line()]

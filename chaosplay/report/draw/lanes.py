@@ -17,7 +17,7 @@ _WIDE = 72
 
 
 def lanes_fit(scene: Scene, height: int) -> bool:
-    return not scene.result.endless and scene.lane_count <= max(3, height - 3)
+    return not scene.result.endless and scene.lane_count <= max(12, height - 3)
 
 
 def draw_lanes(
@@ -30,6 +30,8 @@ def draw_lanes(
     room = max(1, height - len(lines) - 1)
     calls = _listed(scene, view)
     lanes = _Lanes(scene, Painter(scale, scene.now), right)
+    if view.follow and isinstance(calls, range) and len(calls) > room // (1 + bool(scene.pinned)):
+        view.selected = len(scene.result.calls) - 1
     view.selected = min(max(0, view.selected), max(0, len(calls) - 1))
 
     full = 1 + bool(scene.pinned) + bool(scene.prediction and scene.result.begun)
@@ -39,7 +41,7 @@ def draw_lanes(
     spare = room - each * len(calls) - (full - each)
 
     owners: dict[int, int] = {}
-    gap: list[Line] = [[]] if len(calls) == 1 and spare > lanes.attempt_count(calls[0]) + 1 else []
+    gap: list[Line] = [[]] if len(calls) == 1 and spare > lanes.attempt_count(calls[0]) + 2 else []
     lines += gap
     for position in range(view.top, min(len(calls), view.top + visible)):
         selected = position == view.selected
@@ -125,9 +127,13 @@ class _Lanes:
         scene, measured, expected = self._scene, self._measured(number), self._expected(number)
         name = f"{'≈' if scene.result.inferred else ''}{'call ' if number < 999 else ''}{number + 1}"
         lines = []
+        if scene.pinned and scene.lane_count == 1:
+            name = "after"
         if scene.pinned:
             before = scene.pinned.trace.calls.get(number)
-            lines.append(self._lane("  before", "dim", before))
+            lines.append(
+                self._lane("before" if scene.lane_count == 1 else "  before", "dim", before, earlier=True)
+            )
         role = "accent*" if selected else "text!"
         if measured or not expected:
             lines.append(self._lane(name, role, measured))
@@ -139,8 +145,12 @@ class _Lanes:
                 lines[-1:] = [self._lane(name, role, None), self._lane("  model", "model", expected, True)]
         return lines
 
-    def _lane(self, name: str, role: str, call: Call | None, predicted: bool = False) -> Line:
+    def _lane(
+        self, name: str, role: str, call: Call | None, predicted: bool = False, earlier: bool = False
+    ) -> Line:
         row = self.painter.call(call, predicted) if call else Row(self.painter.scale.width)
+        if earlier:
+            row.halve()
         if call:
             for limit in self._scene.time_limits.values():
                 at = self.painter.scale.column(call.start + limit)

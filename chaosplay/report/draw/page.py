@@ -99,7 +99,9 @@ def method(result: Result) -> str:
     library = {"langchain": "langchain-openai"}.get(
         result.scenario.client.library, result.scenario.client.library
     )
-    if library in result.versions and not result.inferred:
+    if result.function:
+        parts.append(f"measured with {result.function}; the client above is what the model was told")
+    elif library in result.versions and not result.inferred:
         parts.append(f"{library} {result.versions[library]}")
     return " · ".join(parts)
 

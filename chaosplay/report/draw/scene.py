@@ -101,6 +101,8 @@ class Viewport:
     window: tuple[float, float] | None = None
     """None follows the run."""
     selected: int = 0
+    follow: bool = True
+    """Where the lanes do not all fit, keep the newest in view until the user selects one."""
     top: int = 0
     order: str = "start"
     only: str | None = None

@@ -50,12 +50,12 @@ def figures_table(scene: Scene, brief: bool = False, with_prediction: bool = Tru
     calls = max(scene.lane_count, summary.calls)
     names = (
         ["requests", "ok", "max"]
-        if calls < 10
+        if calls < 20
         else ["requests", "ok", "p95"]
         if brief
         else list(FIGURE_NAMES)
     )
-    if misses and not brief:
+    if misses:
         names = [name for name in FIGURE_NAMES if name in names or name in misses]
     columns: list[list[tuple[str, str]]] = [[("", "dim"), *((FIGURE_NAMES[name], "dim") for name in names)]]
 
@@ -66,11 +66,7 @@ def figures_table(scene: Scene, brief: bool = False, with_prediction: bool = Tru
         cells = [(of_all(name, shown(name, getattr(earlier, name)), earlier.calls), "text") for name in names]
         columns.append([("before", "dim"), *cells])
     if with_prediction and not result.inferred:
-        heading = (
-            "predicted"
-            if not result.prediction or result.prediction.exact or not result.prediction.settled
-            else "sampled"
-        )
+        heading = "predicted"
         if result.endless and scene.expected:
             heading = f"first {seconds(round(scene.expected.in_order[-1].start))}"
         total = (
@@ -193,6 +189,7 @@ def draw_scoreboard(scene: Scene, width: int, brief: bool) -> list[Line]:
 def finding_lines(finding: Finding, width: int, with_evidence: bool) -> list[Line]:
     title, cure = [("! ", "degraded!"), (finding.title, "degraded!")], [("→ ", "ok"), (finding.cure, "ok")]
     if not with_evidence:
-        return [[*title, (" ", "text"), *cure]]
+        line = [*title, (" ", "text"), *cure]
+        return [line if width_of(line) <= width else title]
     evidence = finding.evidence[:1].upper() + finding.evidence[1:]
     return wrapped([*title, (f". {evidence} ", "text"), *cure], width, indent=2)

@@ -60,7 +60,7 @@ def _provider(name: str, scenarios: list[Scenario], scale: Scale) -> Row:
         if labels:
             row.fill(start, end, "━" if certain else "╍", "error")
             texts = "; then ".join(labels), labels[0], labels[0].split(",")[0], labels[0].split()[0]
-            row.label(start, end, "error*", *(f" {text} " for text in texts), margin=0)
+            row.label(start, end, "error*", *(f" {text} " for text in texts), texts[-1], margin=0)
         else:
             row.fill(start, end, "─", "faint")
             row.label(start, end, "dim", healthy, " healthy ")
@@ -79,9 +79,17 @@ def _breaker(trace: Trace | None, until: float, guarded: list[bool], scale: Scal
         start = min(max(scale.column(since), taken), scale.column(since) + 1)
         end = taken = max(start + 1, scale.column(to))
         glyph, role = _BREAKER[state]
-        role = "model" if predicted else role
+        role, name = "model" if predicted else role, state.replace("_", "-")
         row.fill(start, end, glyph, role)
-        row.label(start, end, role + "*" * (state == "open"), f" {state.replace('_', '-')} ", margin=0)
+        row.label(
+            start,
+            end,
+            role + "*" * (state != "closed"),
+            f" {name} ",
+            name,
+            name[:4] * (state == "half_open"),
+            margin=0,
+        )
     for column in (at for at, present in enumerate(guarded) if not present):
         row.put(column, " ", "text")
     return row

@@ -1,0 +1,36 @@
+"""Tries an installed chaosplay, outside the checkout. The argument is how many presets it must carry."""
+
+import asyncio
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import chaosplay
+from chaosplay.scenario.document import Document
+from chaosplay.ui.app import ChaosApp
+from chaosplay.ui.playground import Playground
+from chaosplay.ui.session import Session
+
+package = Path(chaosplay.__file__).parent
+assert "site-packages" in package.parts, package
+assert (package / "py.typed").exists()
+
+command = Path(sys.executable).with_name("chaosplay")
+names = [each["name"] for each in json.loads(subprocess.check_output([command, "presets", "--json"]))]
+assert len(names) == int(sys.argv[1]), names
+for name in names:
+    result = chaosplay.run(name)
+    # On the real clock, a busy machine may miss the times.
+    assert result.agrees or (result.clock == "real" and "requests" not in result.misses), name
+
+
+async def open_the_app():
+    app = ChaosApp(Playground(Session(Document.open("stacked-retries"))))
+    async with app.run_test() as pilot:
+        await pilot.pause()
+        assert "stacked-retries" in app.export_screenshot()
+
+
+asyncio.run(open_the_app())
+print(f"The installed package opens, and runs all {len(names)} presets.")

@@ -160,7 +160,8 @@ def _wasted_work(case: _Case) -> Iterator[Finding]:
     spent = f"{percent(share)} of requests were abandoned, wasting {seconds(summary.wasted)} of work."
     timeout = case.own.read_timeout + case.slack + 1e-5
     outlasted = sum(type(event) is WorkWasted and event.seconds > timeout for event in case.trace.events)
-    if share >= 0.5 and case.trace.queue and summary.amplification > 1.3:
+    backlog = case.trace.queue[-1][1] if case.trace.queue else 0
+    if share >= 0.5 and backlog >= 20 and summary.amplification > 1.3:
         yield Finding(
             "retry-storm", "Retries keep the provider down", spent, "add a breaker, or a retry budget"
         )

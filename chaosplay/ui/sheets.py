@@ -86,7 +86,7 @@ def findings_lines(scene: Scene, width: int) -> list[Line]:
         lines += [*scoreboard.finding_lines(finding, width, with_evidence=True), []]
     if not result.findings:
         lines += [[("No finding: nothing here shows a fault in this client.", "ok")], []]
-    lines += [*scoreboard.worst_case_lines(result.worst_case), []]
+    lines += [*scoreboard.worst_case_lines(result), []]
     if checks := scoreboard.gate_checks(scene):
         lines += [
             [("The gate" if result.measured_findings else "The gate, as predicted", "text!")],

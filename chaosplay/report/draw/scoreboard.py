@@ -106,7 +106,8 @@ def figures_table(scene: Scene, brief: bool = False, with_prediction: bool = Tru
     ]
 
 
-def worst_case_lines(worst: WorstCase) -> list[Line]:
+def worst_case_lines(result: Result) -> list[Line]:
+    worst = result.worst_case
     unbounded = "if bytes trickle in" if worst.any is None else "whatever happens"
     reasons = (
         (worst.timeouts, "if all attempts time out"),
@@ -121,6 +122,8 @@ def worst_case_lines(worst: WorstCase) -> list[Line]:
         lines.append(
             [(f"{seconds(value):>{width}} ", "error!" if value is None else "text!"), (reason, "dim")]
         )
+    if result.latest.client.pool and worst.timeouts != worst.any:
+        lines.append([("plus any wait for a connection", "degraded")])
     if worst.outlives_caller:
         lines.append([("requests go on after the deadline", "degraded")])
     return lines
@@ -166,6 +169,7 @@ def gate_line(checks: list[gate.Check], measured: bool) -> Line:
     status = gate.verdict(checks)
     word, role = STATUS[status]
     telling = [check for check in checks if check.status == status]
+    telling = telling[-1:] if status == "unjudged" else telling
     said = "; ".join(
         check.note if status == "unjudged" else f"{check.name} {check.figure}, {check.bound}"
         for check in telling
@@ -177,7 +181,7 @@ def draw_scoreboard(scene: Scene, width: int, brief: bool) -> list[Line]:
     table = figures_table(scene, brief)
     if width_of(table[0]) - 2 > width:
         table = figures_table(scene, brief, with_prediction=not scene.result.complete)
-    worst = worst_case_lines(scene.result.worst_case)
+    worst = worst_case_lines(scene.result)
     left = width - max(map(width_of, worst))
     if scene.result.inferred and scene.result.scenario.client.timeout is None:
         return table

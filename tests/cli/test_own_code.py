@@ -1,0 +1,192 @@
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import openai
+import pytest
+from langchain_openai import ChatOpenAI
+
+import chaosplay
+from chaosplay.report.latency import Latency
+from tests.support.shell import COMMAND, fresh, posix_only
+
+APP = """
+import asyncio, os, httpx
+
+BODY = {"messages": []}
+kept = httpx.Client(base_url=os.environ["OPENAI_BASE_URL"])
+
+def text(response):
+    return response.raise_for_status().json()["choices"][0]["message"]["content"]
+
+def plain(url):
+    print("noise")
+    return text(httpx.post(url + "/chat/completions", json=BODY))
+
+async def awaited(url):
+    async with httpx.AsyncClient() as client:
+        return text(await client.post(url + "/chat/completions", json=BODY))
+
+async def blocks_its_loop(url):
+    return plain(url)
+
+def ignores_the_url(url):
+    return text(kept.post("/chat/completions", json=BODY))
+
+def swallows(url):
+    try:
+        return plain(url)
+    except httpx.HTTPError as error:
+        return f"Sorry: {error}"
+
+def sends_nothing(url):
+    return "hi"
+"""
+BLIP = 'server.faults = [{ kind = "status", status = 503, first = 1 }]\nclient.library = "httpx"\nload.calls = 3\n'
+
+
+@pytest.fixture(autouse=True)
+def files():
+    Path("app.py").write_text(APP)
+    Path("blip.toml").write_text(BLIP)
+
+
+@pytest.mark.parametrize(
+    ("function", "first"),
+    [
+        ("plain", "error"),
+        ("awaited", "error"),
+        ("blocks_its_loop", "error"),
+        ("ignores_the_url", "error"),
+        ("swallows", "wrong"),
+    ],
+)
+def test_a_users_function_gets_true_outcomes(function, first):
+    run = json.loads(fresh("run", "blip.toml", "--client", f"app:{function}", "--json", check=True).stdout)
+    assert [(call["outcome"], call["requests"]) for call in run["calls"]] == [
+        (first, 1),
+        ("ok", 1),
+        ("ok", 1),
+    ]
+    assert run["clock"] == "real"
+
+
+@pytest.mark.parametrize(
+    ("reference", "message"),
+    [
+        ("app", "module:function"),
+        ("app:missing", "AttributeError"),
+        ("nowhere:f", "No module"),
+        ("app:sends_nothing", "no request"),
+        ("app:text", "raised AttributeError"),
+    ],
+)
+def test_a_function_that_cannot_be_used_is_named(reference, message):
+    done = fresh("run", "blip.toml", "--client", reference)
+    assert (done.returncode, message in done.stderr, "Traceback" in done.stderr) == (2, True, False)
+
+
+@posix_only
+@pytest.mark.parametrize(("sign", "status"), [("SIGTERM", 0), ("SIGINT", 130)])
+def test_serve_prints_its_url_logs_and_sums_up(sign, status):
+    with subprocess.Popen(
+        [*COMMAND, "serve", "blip.toml"], stdout=subprocess.PIPE, encoding="utf-8"
+    ) as process:
+        url = process.stdout.readline().strip()
+        httpx.post(f"{url}/responses", json={"input": "secret"}, trust_env=False)
+        assert "#1 responses  503" in process.stdout.readline()
+        process.send_signal(getattr(signal, sign))
+        summary = process.stdout.read()
+    assert (url[:17], process.returncode) == ("http://127.0.0.1:", status)
+    assert "1 call sent 1 request" in summary and "secret" not in summary
+
+
+@posix_only
+def test_interrupting_serve_leaves_no_child():
+    script = "sleep 300 & echo $!; wait"
+    with subprocess.Popen(
+        [*COMMAND, "serve", "--", "sh", "-c", script], stdout=subprocess.PIPE, text=True
+    ) as process:
+        process.stdout.readline()
+        assert int(process.stdout.readline()) > 0
+        process.send_signal(signal.SIGINT)
+        # The pipe ends only once the grandchild, which holds it too, has gone.
+        process.communicate(timeout=60)
+    assert process.returncode == 130
+
+
+def test_the_command_gets_the_url_a_placeholder_and_no_proxy():
+    code = "import app, os; app.plain(os.environ['OPENAI_API_BASE']); print(sorted(os.environ.values()))"
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        proxy = f"http://127.0.0.1:{unused.getsockname()[1]}"
+        env = {
+            "OPENAI_API_KEY": "sk-secret",
+            "OPENAI_ORG_ID": "sk-secret",
+            "HTTP_PROXY": proxy,
+            "no_proxy": "",
+            "NO_PROXY": "",
+        }
+        done = fresh("serve", "--", sys.executable, "-c", code, env=env)
+    assert (done.returncode, "sk-secret" in done.stdout, "chaosplay-placeholder" in done.stdout) == (
+        0,
+        False,
+        True,
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        (["--", sys.executable, "-c", "raise SystemExit(7)"], 1, "status 7"),
+        (["--", "no-such-program"], 2, "Cannot run no-such-program"),
+        (["--set", "gate.success=0.9", "--", sys.executable, "-V"], 2, "a server cannot measure"),
+        (["--set", "gate.amplification=2", "--", sys.executable, "-V"], 2, "no call was made"),
+    ],
+)
+def test_serves_exit_status(words, status, message):
+    done = fresh("serve", *words)
+    assert (done.returncode, message in done.stdout + done.stderr) == (status, True)
+
+
+def test_a_port_in_use_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with (
+            pytest.raises(chaosplay.InputError, match=f"Cannot listen on 127.0.0.1:{port}"),
+            chaosplay.serve(port=port),
+        ):
+            pass
+
+
+def test_worst_case_reads_a_users_client():
+    assert chaosplay.worst_case(openai.AsyncOpenAI(api_key="x")).timeouts == 1801.5
+    assert chaosplay.worst_case(openai.OpenAI(api_key="x", timeout=10, max_retries=1)).timeouts == 20.5
+    assert chaosplay.worst_case(ChatOpenAI(api_key="x")).timeouts is None
+    assert chaosplay.worst_case(ChatOpenAI(api_key="x", timeout=(3, 30))).timeouts == 91.5
+    with pytest.raises(chaosplay.InputError, match="got module"):
+        chaosplay.worst_case(os)
+
+
+def timed(*durations):
+    moments = iter([moment for duration in durations for moment in (0, duration)])
+    latency = Latency(lambda: next(moments))
+    for number in range(len(durations)):
+        with latency.case(f"case {number}"):
+            pass
+    return latency
+
+
+def test_the_latency_fixture_keeps_the_cold_case_apart_and_names_the_slowest():
+    latency = timed(50, *[1] * 90, *range(11, 21))
+    latency.check(p50="1s", max=20, cold_start="1m")
+    with pytest.raises(AssertionError, match=r"(?s)p95 15\.1 s, at most 5 s.*Only the tail.*20 s  case 100"):
+        latency.check(p50=2, p95=5)
+    with pytest.raises(chaosplay.InputError, match="p95 needs 100"):
+        timed(*[1] * 100).check(p95=5)
+    with pytest.raises(chaosplay.InputError, match="a limit"):
+        latency.check()

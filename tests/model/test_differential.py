@@ -1,0 +1,41 @@
+import pytest
+
+import chaosplay
+from chaosplay.model.jitter import Jitter
+from chaosplay.model.simulation import simulate
+from chaosplay.model.worst_case import worst_case
+from chaosplay.scenario.document import checked
+from tests.support.differential import disagreements
+from tests.support.random_scenarios import random_scenario
+from tests.support.scenarios import HANG, keys_of, status
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_real_clients_do_what_the_model_says(seed):
+    assert disagreements(random_scenario(seed))[1] == []
+
+
+def test_a_wrong_belief_shows_as_a_miss(monkeypatch):
+    monkeypatch.setattr("chaosplay.model.beliefs.LONGEST_RETRY_AFTER", 60)
+    keys = keys_of(status(429, headers={"Retry-After": 90}))
+    assert disagreements(checked(keys))[1]
+    result = chaosplay.run(keys)
+    assert (result.agrees, result.misses) == (False, ["requests", "p50", "p95", "max"])
+    result.versions = {**result.versions, "openai": "3.99.0"}
+    assert "openai 3.99.0 (tested: 3.76.x)" in result.cautions[0]
+
+
+def test_the_closed_form_for_timeouts_is_what_a_silent_provider_brings_about():
+    compared = 0
+    for seed in range(400):
+        client = random_scenario(seed).client
+        keys = {"client": client.to_dict(), "server": {"faults": [HANG]}, "horizon": "7d"}
+        scenario = checked(keys | {"backups": {"second": {"faults": [HANG]}}})
+        (ending,) = simulate(scenario, Jitter(1.0)).endings
+        bound = worst_case(client).timeouts
+        assert (bound is None) == (ending.outcome == "hung"), seed
+        if bound is not None:
+            assert ending.duration <= bound + 1e-5, seed
+            compared += ending.duration == pytest.approx(bound)
+    # Only a breaker, a budget or a shared deadline inside a retry may leave the bound loose.
+    assert compared > 350

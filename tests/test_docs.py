@@ -1,0 +1,65 @@
+import os
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import chaosplay
+from chaosplay.scenario.document import Document
+from tests.support.scenarios import ROOT
+from tests.support.shell import posix_only
+
+
+def page(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+OWN_CODE = page("docs/your-own-code.md")
+SESSIONS = "".join(re.findall(r"```console\n(.*?)```", OWN_CODE, re.DOTALL))
+EXAMPLES = re.findall(r"\$ (.*?) +# exit (\d)\n([^$]*)", SESSIONS)
+
+
+@posix_only
+@pytest.mark.parametrize(("command", "status", "expected"), EXAMPLES, ids=[each[0] for each in EXAMPLES])
+def test_each_example_for_your_own_code_runs(command, status, expected):
+    for name, text in re.findall(r'```\w+ title="(.*?)"\n(.*?)```', OWN_CODE, re.DOTALL):
+        Path(name).write_text(text, encoding="utf-8")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = {**os.environ, "PATH": path, "no_proxy": "127.0.0.1", "NO_PROXY": "127.0.0.1"}
+    done = subprocess.run(command, shell=True, capture_output=True, encoding="utf-8", env=environment)
+    assert done.returncode == int(status), done.stdout + done.stderr
+    for line in expected.splitlines():
+        assert " ".join(line.split()) in " ".join(done.stdout.split())
+
+
+def test_no_example_on_that_page_is_left_out():
+    openings = re.findall(r"```(\w.*)", OWN_CODE)
+    assert all(opening == "console" or "title=" in opening for opening in openings)
+    assert len(EXAMPLES) == SESSIONS.count("$ ") > 0
+    assert all(name in SESSIONS for name in re.findall(r'title="(.*?)"', OWN_CODE))
+
+
+@pytest.mark.parametrize("name", ["docs/scenarios.md", "docs/gates.md"])
+def test_the_scenarios_in_the_docs_open(name):
+    (text,) = re.findall(r"```toml\n(.*?)```", page(name), re.DOTALL)
+    Path("s.toml").write_text(text, encoding="utf-8")
+    assert Document.open("s.toml").scenario.gate.p95 == 15
+
+
+def test_the_page_of_keys_is_current():
+    assert runpy.run_path(str(ROOT / "docs" / "make_keys.py"))["page"]() == page("docs/keys.md")
+
+
+def test_ci_runs_the_readmes_test_command():
+    (command,) = (line for line in page("README.md").splitlines() if line.endswith("bin/pytest"))
+    assert command in page(".ci/run")
+
+
+def test_every_public_name_is_documented():
+    assert all(
+        getattr(chaosplay, name) and re.search(rf"`{name}\b", page("docs/interface.md"))
+        for name in chaosplay.__all__
+    )

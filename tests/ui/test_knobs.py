@@ -1,0 +1,119 @@
+import contextlib
+
+import pytest
+
+from chaosplay.errors import InputError
+from chaosplay.scenario import edits
+from chaosplay.scenario.document import Document
+from chaosplay.scenario.faults import FAULTS
+from chaosplay.scenario.layers import LAYERS
+from chaosplay.ui import knob_edits
+from chaosplay.ui.knob_rows import knobs_for, typed_form
+from tests.support.scenarios import ROOT
+from tests.support.screen import playground, using
+
+EVERY_KEY = ROOT / "tests" / "released" / "v1-scenario.toml"
+
+
+@using(playground)
+async def test_the_common_knobs_show_without_scrolling(user):
+    for label in ("delay", "error status", "headers", "first", "until", "stream stall", "library", "timeout"):
+        assert label in user.text()
+    for label in ("max_retries", "outer retries", "breaker", "deadline", "calls", "rate", "all knobs"):
+        assert label in user.text()
+
+
+@using(playground)
+async def test_a_turn_moves_the_prediction(user):
+    await user.go_to("max_retries")
+    await user.press("right")
+    await user.sees("requests 12")
+    await user.type("0")
+    await user.sees("requests 3")
+    await user.press("x")
+    await user.sees("2 default")
+
+
+@using(playground)
+async def test_a_bad_value_is_explained_beside_its_knob_and_the_last_good_one_stays(user):
+    await user.go_to("timeout")
+    await user.type("1,5s")
+    assert "comma is ambiguous" in user.text() and user.scenario.client.timeout == 30
+    await user.type("read=2s; pool=1s")
+    assert (user.scenario.client.timeout.read, "ambiguous" in user.text()) == (2, False)
+    await user.go_to("headers")
+    await user.press("enter")
+    await user.type("Retry-After: 2; x-q: [b]r")
+    assert user.scenario.server.faults[0].headers == {"Retry-After": "2", "x-q": "[b]r"}
+    assert not user.session.busy
+
+
+@using(playground)
+async def test_layers_are_added_moved_and_removed(user):
+    def kinds():
+        return [layer.kind for layer in user.scenario.client.layers]
+
+    await user.go_to("deadline")
+    await user.press("right")
+    await user.go_to("+ layer")
+    await user.press("enter")
+    await user.type("breaker")
+    assert kinds() == ["retry", "deadline", "breaker"]
+    await user.press("[")
+    assert kinds() == ["retry", "breaker", "deadline"]
+    await user.press("[")
+    assert "must come first" in user.text()
+    await user.press("x")
+    assert kinds() == ["retry", "deadline"]
+
+
+@using(playground)
+async def test_the_mouse_turns_knobs_and_presses_keys(user):
+    knobs = user.screen.knobs
+    await user.pilot.click(knobs, offset=(knobs.outer_size.width - 2, 2))
+    assert user.scenario.server.delay == 0.5
+    await user.pilot.click("#keys", offset=(2, 0))
+    await user.sees("1 call sent 9 requests")
+
+
+def test_whatever_a_file_says_has_a_knob_that_takes_its_value_back():
+    document = Document.open(EVERY_KEY)
+    knobs = {knob.path: knob for knob in knobs_for(document, everything=True) if knob.key}
+
+    def paths(value, above):
+        if above in knobs or not isinstance(value, dict | list):
+            yield above
+        else:
+            for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+                yield from paths(item, f"{above}.{name}".lstrip("."))
+
+    for path in paths(document.keys, ""):
+        if not (path.startswith(("fix", "version")) or path.endswith("kind")):
+            assert (
+                knob_edits.typed(document, knobs[path], typed_form(knobs[path], document)).scenario
+                == document.scenario
+            )
+
+
+def test_every_knob_steps_both_ways_to_an_end():
+    start = Document.open(EVERY_KEY)
+    turned = 0
+    for knob in knobs_for(start, everything=True):
+        for up in (True, False):
+            with contextlib.suppress(InputError):
+                turned += knob_edits.stepped(start, knob, up).keys != start.keys
+    assert turned > 150
+
+
+@pytest.mark.parametrize(
+    ("path", "kind"),
+    [*(("server.faults", kind) for kind in FAULTS), *(("client.layers", kind) for kind in LAYERS)],
+)
+def test_every_kind_can_be_added(path, kind):
+    document = knob_edits.added(Document.open("stacked-retries"), path, kind)
+    assert len(edits.get(document.keys, path)) == 2
+
+
+def test_leaving_langchain_hands_its_retries_to_tenacity():
+    client = knob_edits.assigned(Document.open("stacked-retries"), "client.library", "openai").scenario.client
+    assert (client.layers[0].via, client.layers[0].retries) == ("tenacity", 2)

@@ -1,0 +1,184 @@
+from pathlib import Path
+
+import pytest
+
+from chaosplay.report.saved import load_run
+from chaosplay.scenario.document import Document
+from tests.support.screen import monkey, playground, using
+
+
+@using(playground)
+async def test_r_shows_nine_attempts_beside_the_nine_predicted(user):
+    await user.sees("Press r to run")
+    await user.press("r")
+    await user.settled()
+    assert "requests 9 9 ✓" in user.text()
+    assert "1 call sent 9 requests: 3 SDK attempts × 3 middleware attempts" in user.text()
+    await user.press("tab", "enter")
+    await user.sees("OpenAIAPIError: Error code: 503")
+
+
+@using(playground)
+async def test_the_fix_is_compared_marked_and_undone(user):
+    await user.press("f")
+    await user.until(lambda: user.session.pinned)
+    await user.settled()
+    assert "*max_retries" in user.text() and "requests 9 3 3 ✓ −6" in user.text()
+    await user.press("f")
+    assert (user.scenario.client.max_retries, user.session.pinned) == (None, None)
+
+
+@using(lambda: playground("retry-after"))
+async def test_any_run_can_be_pinned(user):
+    await user.press("r")
+    await user.settled()
+    await user.press("P", "right", "r")
+    await user.settled()
+    assert "+3 s cost" in user.text() and "delay 1 s → 2 s" in user.text()
+
+
+@using(lambda: playground("default-is-forever", clock="1x"))
+async def test_pause_speed_and_stop_answer_in_a_hang(user):
+    await user.press("r")
+    await user.sees("running")
+    await user.press(">", "space")
+    await user.sees("paused")
+    assert "2x clock" in user.text()
+    await user.press("s")
+    await user.sees("Stopped. 1 call sent 1 request")
+
+
+@using(lambda: playground("default-is-forever", "client.sync=true"))
+async def test_on_the_real_clock_pause_holds_the_picture_and_quit_does_not_wait(user):
+    await user.press("r")
+    await user.until(lambda: user.session.result.summary.requests)
+    await user.press("space")
+    held = user.screen.scene().now
+    await user.until(lambda: user.session.now > held + 0.1)
+    assert user.screen.scene().now == held
+    await user.press("q")
+    assert user.app.return_code == 0
+
+
+@using(
+    lambda: playground(
+        "retry-storm",
+        "server.faults=[]",
+        "load.rate=9",
+        "server.slots=1",
+        "client.library=httpx",
+        'client.layers=[{kind="retry", retries=1}]',
+        clock="20x",
+    )
+)
+async def test_a_storm_by_hand_stays_until_the_breaker_clears_it(user):
+    async def after(seconds):
+        start = user.session.now
+        await user.until(lambda: user.session.now > start + seconds)
+        return sum(moment > start + seconds / 2 for moment in user.session.result.trace.answers)
+
+    await user.press("e", "r")
+    await user.until(lambda: user.session.result.begun)
+    assert await after(4)
+    await user.press("z")
+    await after(10)
+    await user.press("z")
+    assert await after(20) == 0
+    await user.press("b")
+    await user.until(
+        lambda: user.session.result.trace.breaker and user.session.result.trace.breaker[-1].state == "closed"
+    )
+    assert await after(6)
+    await user.press("s")
+    await user.settled()
+    assert [change.label.split()[0] for change in user.session.result.trace.changes] == ["+", "until", "+"]
+    assert user.session.result.prediction.timeline.breaker
+
+
+@using(lambda: playground("retry-budget", "load.duration=10", "client.library=httpx"))
+async def test_a_crowd_drops_to_the_lanes_behind_a_moment(user):
+    await user.press("r")
+    await user.settled()
+    assert user.screen.timeline.crowd and "n 100" in user.text()
+    await user.press("tab", "right", "enter", "O", "F")
+    await user.sees("only error · under way at")
+    await user.press("escape")
+    assert user.screen.timeline.crowd
+
+
+@using(
+    lambda: playground(
+        "mean-hides-tail", "load.calls=100", "load.steps=2", "server.faults.0.probability=0.08"
+    )
+)
+async def test_the_gate_follows_the_knobs_and_tune_applies_its_winner(user):
+    await user.sees("gate FAIL predicted")
+    await user.press("t")
+    await user.sees("Confirmed with the real client")
+    await user.press("enter")
+    await user.until(lambda: user.session.pinned)
+    await user.settled()
+    assert "gate PASS" in user.text() and user.scenario.client.timeout < 60
+
+
+@using(playground)
+async def test_presets_by_picker_and_by_palette(user):
+    await user.press("p", *"herd")
+    await user.sees("A batch of 200 calls")
+    await user.press("enter")
+    assert user.session.document.name == "thundering-herd"
+    titles = [command.title for command in user.app.get_system_commands(user.screen)]
+    assert {"Run", "Zoom in", "Quit", "Preset: breaker", "Turn the knob up"} <= set(titles)
+    await user.press("ctrl+p", *"preset pay-thr")
+    await user.until(lambda: user.app.screen.query_one("CommandList").option_count == 1)
+    await user.press("enter")
+    await user.until(lambda: user.session.document.name == "pay-thrice")
+
+
+@using(playground)
+async def test_saving_asks_before_it_overwrites_and_the_file_then_reloads(user):
+    path = Path("stacked-retries.toml")
+    path.write_text("mine")
+    await user.press("right", "w", "enter")
+    await user.sees("exists. Overwrite it?")
+    assert path.read_text() == "mine"
+    await user.press("enter")
+    assert Document.open(path).scenario.server.delay == 0.5 and "# ModelRetryMiddleware" in path.read_text()
+    path.write_text(path.read_text().replace("status = 503", "status = 50"))
+    await user.sees("Not reloaded")
+    path.write_text(path.read_text().replace("status = 50", "status = 429"))
+    await user.until(lambda: user.scenario.server.faults[0].status == 429)
+
+
+@using(playground)
+async def test_the_run_its_picture_and_its_code_go_home(user):
+    await user.press("r")
+    await user.settled()
+    await user.press("W", "enter", "E", "enter", "c", "y")
+    assert load_run(Path("stacked-retries.json")).summary.requests == 9
+    assert Path("stacked-retries.svg").stat().st_size > 1000
+    assert "ModelRetryMiddleware(max_retries=2" in user.app.clipboard
+
+
+def with_markup():
+    Path("presets").mkdir()
+    Path("presets/[b]x.toml").write_text('title = "[/nope] \\u001b[2J"\nnote = "[@click=app.quit]n[/]"')
+    return playground("[b]x")
+
+
+@using(with_markup)
+async def test_users_text_stays_text(user):
+    await user.sees("[/nope] \\x1b[2J")
+    await user.press("p")
+    await user.sees("[@click=app.quit]n[/]")
+    await user.press("escape", "o")
+    await user.type("[/nope]")
+    await user.sees('"[/nope]" is neither')
+    await user.press("escape", "ctrl+p", *"nope")
+    await user.press("escape", "question_mark")
+    await user.sees("delay: Before every reply")
+
+
+@pytest.mark.parametrize(("seed", "name"), enumerate(["stacked-retries", "breaker", "retry-budget"]))
+def test_random_keys_clicks_and_sizes_never_crash_it(seed, name):
+    using(lambda: playground(name, clock="5x"))(lambda user: monkey(user, seed, 90))()

@@ -39,6 +39,8 @@ def load(
     """Check a scenario. `set` maps dotted keys to values, as `--set` does; None leaves a key out."""
     if isinstance(scenario, Scenario):
         scenario = scenario.to_dict()
+    if not isinstance(scenario, Mapping | str | os.PathLike):
+        raise InputError(f"Expected a scenario, its keys, a path or a name, got {type(scenario).__name__}.")
     document = Document.of(scenario) if isinstance(scenario, Mapping) else Document.open(scenario)
     keys = document.adjusted(fix=fix).keys
     for path, value in (set or {}).items():

@@ -32,11 +32,12 @@ def nearest(name: str, valid: Iterable[str]) -> str:
     names = list(valid)
     close = difflib.get_close_matches(name[:100].lower(), names, n=1, cutoff=0.5)
     hint = f' Did you mean "{close[0]}"?' if close else ""
-    return f"{hint} Valid: {', '.join(names)}." if names else ""
+    return f"{hint} Valid: {', '.join(names)}." if 0 < len(names) <= 16 else hint
 
 
 def number(value: float, places: int = 2) -> str:
-    text = f"{value:.{places}f}"
+    # Halves round up, as readers expect, and not to the nearest even digit.
+    text = f"{value * (1 + 1e-12):.{places}f}"
     return text.rstrip("0").rstrip(".") if places else text
 
 

@@ -4,6 +4,7 @@ import importlib
 import io
 import os
 import sys
+import warnings
 from typing import Any
 
 import click
@@ -58,6 +59,9 @@ class _Commands(click.Group):
             click.echo(f"chaosplay: {printable(str(error))}", err=True)
             ctx.exit(2)
         except KeyboardInterrupt:
+            # The model's tasks are dropped where they stand, and each would complain as it is collected.
+            sys.unraisablehook = lambda unraisable: None
+            warnings.simplefilter("ignore", RuntimeWarning)
             ctx.exit(130)
         except BrokenPipeError:
             from chaosplay.cli.output import discard_stdout
@@ -90,6 +94,8 @@ def cli() -> None:
 
 
 def main() -> None:
+    if sys.stdout is None:
+        sys.exit("chaosplay: standard output is closed.")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

@@ -21,7 +21,9 @@ from chaosplay.scenario.schema import VERSION
     "--wrapper-delay", metavar="SECONDS", help="That layer's wait before each retry. Default: none."
 )
 @click.option("--deadline", metavar="SECONDS", help="A limit on the whole call.")
-@click.option("--limit", metavar="SECONDS", help="Print PASS or FAIL against this, and exit with 0 or 1.")
+@click.option(
+    "--limit", metavar="SECONDS", help="Pass or fail by this. Default: a scenario's gate.worst_case."
+)
 @click.option(
     "--assume", type=click.Choice(ASSUMPTIONS), help="Which worst case is judged. Default: timeouts."
 )
@@ -46,7 +48,7 @@ def command(
         return
     scenario = _with_flags(adjustments.open(source), given).scenario
     try:
-        seconds = None if limit is None else values.positive_duration(limit)
+        seconds = scenario.gate.worst_case if limit is None else values.positive_duration(limit)
     except ValueError as error:
         raise InputError(f"--limit: {error}") from None
     budget = Budget.of(scenario, assume or scenario.gate.assume or "timeouts", seconds)

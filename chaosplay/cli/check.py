@@ -57,8 +57,12 @@ def command(
         Clock.named(clock)
     earlier = read_baseline(baseline) if baseline else {}
     checked = []
-    for source in list(_expanded(sources)):
-        each = _check(source, adjustments, clock, client, tier)
+    files = list(_expanded(sources))
+    # A scenario with no limits of its own for a tier that others name keeps its usual ones.
+    lacking = {source for source in files if not _has_tier(source, adjustments, tier)}
+    for source in files:
+        keeps_usual = source in lacking and len(lacking) < len(set(files))
+        each = _check(source, adjustments, clock, client, None if keeps_usual else tier)
         each.earlier = earlier.get(source, earlier.get(each.name))
         checked.append(each)
         if each.error:
@@ -71,10 +75,12 @@ def command(
             )
             with contextlib.suppress(BrokenPipeError):
                 output.show([*each.lines(output.width()), *missing, []])
-    if report_path:
-        write_text(report_path, to_json(report(checked, tier)))
-    if junit_path:
-        write_text(junit_path, junit(checked, warn_only))
+    try:
+        if report_path:
+            write_text(report_path, to_json(report(checked, tier)))
+    finally:
+        if junit_path:
+            write_text(junit_path, junit(checked, warn_only))
     statuses = [each.status for each in checked]
     with output.exiting_with(2 if "unjudged" in statuses else int("fail" in statuses and not warn_only)):
         if as_json:
@@ -89,17 +95,27 @@ def _expanded(sources: tuple[str, ...]) -> Iterator[str]:
         if not os.path.isdir(source):
             yield source
         elif files := presets.in_folder(Path(source)):
+            if any(Path(source).glob("[!.]*/*.toml")):
+                click.echo(f"chaosplay: {printable(source)}: its subfolders are not checked.", err=True)
             yield from map(str, files)
         else:
             raise InputError(f"{source}: this folder holds no .toml file to check.")
 
 
+def _has_tier(source: str, adjustments: Adjustments, tier: str | None) -> bool:
+    try:
+        return tier in adjustments.open(source).scenario.gate.tiers
+    except InputError:
+        return False
+
+
 def _check(
     source: str, adjustments: Adjustments, clock: str | None, client: str | None, tier: str | None
 ) -> Checked:
-    checked = Checked(source, Path(source).stem)
+    checked = Checked(source, Path(source).stem, clock=clock or ("real" if client else "instant"))
     try:
         scenario = adjustments.open(source).scenario
+        checked.seed = scenario.seed
         try:
             limits = scenario.gate.on_tier(tier)
         except InputError as error:

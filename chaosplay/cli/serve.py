@@ -19,7 +19,9 @@ from chaosplay.cli.options import (
     scenario_argument,
     tier_option,
 )
+from chaosplay.errors import InputError
 from chaosplay.live.command import Command
+from chaosplay.live.limits import OUT_OF_FILES
 from chaosplay.report import gate
 from chaosplay.report.draw.cells import Line, wrapped
 from chaosplay.report.draw.page import draw_page
@@ -83,9 +85,11 @@ def command(
         child = Command(words, service.origin, output_to_stderr=as_json) if words else None
         if child:
             cleanup.callback(child.end)
-        while not signals and (child is None or child.status is None):
+        while not (signals or service.short_of_files) and (child is None or child.status is None):
             time.sleep(_LOG_EVERY)
             write_log()
+        if service.short_of_files:
+            raise InputError(OUT_OF_FILES)
         status = child.status if child else None
         service.settle()
         write_log()

@@ -5,18 +5,20 @@ from typing import Any
 
 from chaosplay.errors import InputError
 from chaosplay.scenario.client import PHASES, Client
+from chaosplay.scenario.document import checked
 
 
 def settings_of(client: Any) -> Client:
     """For an OpenAI, AsyncOpenAI or ChatOpenAI object, or an httpx client."""
     keys: dict[str, Any] = {"library": "openai"}
-    sdk = getattr(client, "root_async_client", None)
-    if sdk is not None:
+    # By its fields, since LangChain's wrappers pass attributes through and would hide what they add.
+    if "root_async_client" in getattr(type(client), "model_fields", ()):
+        sdk = client.root_async_client
         chunk_timeout = getattr(client, "stream_chunk_timeout", None) or "none"
-        keys = {"library": "langchain", "chunk_timeout": chunk_timeout, "stream": bool(client.streaming)}
-    elif hasattr(client, "max_retries") and hasattr(client, "chat"):
+        keys = {"library": "langchain", "chunk_timeout": chunk_timeout}
+    elif hasattr(type(client), "with_options") and hasattr(client, "max_retries"):
         sdk = client
-    elif hasattr(client, "build_request") and hasattr(client, "timeout"):
+    elif hasattr(type(client), "build_request") and hasattr(client, "timeout"):
         return Client.model_validate(
             {"library": "httpx", "timeout": _phases(client.timeout), "max_retries": 0}
         )
@@ -24,7 +26,9 @@ def settings_of(client: Any) -> Client:
         raise InputError(
             f"Expected an OpenAI, AsyncOpenAI or ChatOpenAI object, got {type(client).__name__}."
         )
-    return Client.model_validate({**keys, "timeout": _phases(sdk.timeout), "max_retries": sdk.max_retries})
+    return checked(
+        {"client": {**keys, "timeout": _phases(sdk.timeout), "max_retries": sdk.max_retries}}
+    ).client
 
 
 def _phases(timeout: Any) -> dict[str, object]:

@@ -1,6 +1,9 @@
 """What a run with real clients can take on. The model goes much further."""
 
+import asyncio
+import errno
 import sys
+from collections.abc import Callable
 
 from chaosplay.clock.spec import Clock
 from chaosplay.errors import InputError
@@ -8,6 +11,7 @@ from chaosplay.scenario.schema import Scenario
 
 MAX_REAL_CALLS = 50_000
 MAX_REAL_REQUESTS = 1_000_000
+OUT_OF_FILES = "Connections ran out of open files, so the figures would be false. Raise `ulimit -n`."
 
 
 def check_playable(scenario: Scenario, clock: Clock) -> None:
@@ -29,7 +33,23 @@ def check_playable(scenario: Scenario, clock: Clock) -> None:
             )
 
 
-def allow_open_files(wanted: int = 10_000) -> None:
+def watch_open_files(on_shortage: Callable[[], None]) -> None:
+    """Make room for many connections on the running loop, and report it, without a flood, if that fails."""
+    short = False
+
+    def hear(loop: asyncio.AbstractEventLoop, context: dict[str, object]) -> None:
+        nonlocal short
+        if getattr(context.get("exception"), "errno", None) in (errno.EMFILE, errno.ENFILE):
+            short = True
+            on_shortage()
+        elif not short:
+            loop.default_exception_handler(context)
+
+    _allow_open_files()
+    asyncio.get_running_loop().set_exception_handler(hear)
+
+
+def _allow_open_files(wanted: int = 10_000) -> None:
     """Raise the limit on open files, as far as the system allows: each connection takes one at each end."""
     if sys.platform != "win32":
         import resource

@@ -1,7 +1,6 @@
 """A measured run."""
 
 import asyncio
-import errno
 import random
 import threading
 import time
@@ -15,7 +14,7 @@ from chaosplay.clock.pace import Pace
 from chaosplay.clock.spec import REAL, Clock
 from chaosplay.clock.virtual import VirtualLoop
 from chaosplay.errors import InputError
-from chaosplay.live.limits import allow_open_files, check_playable
+from chaosplay.live.limits import OUT_OF_FILES, check_playable, watch_open_files
 from chaosplay.live.loop_thread import LoopThread
 from chaosplay.runner.runner import Runner
 from chaosplay.runner.stack import Clients
@@ -60,6 +59,8 @@ class LiveRun:
         self.pace = None if clock.speed is None else Pace(clock.speed, share_cpu=on_screen)
         self.cold_start: float | None = None
         self.worst_lag = 0.0
+        self.stated_timeouts: set[float] = set()
+        """The read timeouts that a user's function has sent in its headers."""
         self._troupe, self._environment = troupe, environment
         self._events: deque[Event] = deque()
         self._playing: tuple[Runner, Recorder] | None = None
@@ -93,10 +94,7 @@ class LiveRun:
     @property
     def error(self) -> BaseException | None:
         if self._short_of_files:
-            return InputError(
-                "The run ran out of open files, so its figures would be false. On the real clock each "
-                "connection takes two: raise `ulimit -n`, or use a virtual clock, which needs none."
-            )
+            return InputError(f"{OUT_OF_FILES} A virtual clock needs none.")
         return self._thread.error
 
     def now(self) -> float:
@@ -148,9 +146,9 @@ class LiveRun:
     async def _play(self) -> None:
         loop = asyncio.get_running_loop()
         if not self.pace:
-            allow_open_files()
-            loop.set_exception_handler(self._hear_of_trouble)
+            watch_open_files(self._run_out_of_files)
         troupe = self._troupe()
+        self.stated_timeouts = getattr(troupe, "stated_timeouts", self.stated_timeouts)
         try:
             self.cold_start = await troupe.warm_up(self.scenario.client)
             recorder = Recorder(self._events.append if self.pace else self._record_on_real_clock, loop.time)
@@ -177,12 +175,6 @@ class LiveRun:
         # No fault refuses a connection, so this is the machine's doing.
         if type(event) is AttemptEnded and event.result == "no connection":
             self._run_out_of_files()
-
-    def _hear_of_trouble(self, loop: asyncio.AbstractEventLoop, context: dict[str, object]) -> None:
-        if getattr(context.get("exception"), "errno", None) in (errno.EMFILE, errno.ENFILE):
-            self._run_out_of_files()
-        elif not self._short_of_files:
-            loop.default_exception_handler(context)
 
     def _run_out_of_files(self) -> None:
         self._short_of_files = True

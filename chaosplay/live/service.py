@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 
 from aiohttp import web
 
-from chaosplay.live.limits import allow_open_files
+from chaosplay.live.limits import watch_open_files
 from chaosplay.live.loop_thread import LoopThread
 from chaosplay.provider.provider import Provider, Ticket
 from chaosplay.scenario.document import checked
@@ -47,6 +47,7 @@ class Service:
     ) -> None:
         self.scenario = self._initial = scenario
         self.origin = ""
+        self.short_of_files = False
         self.revision = 0
         """Goes up whenever a snapshot would differ."""
         self._on_request = on_request
@@ -58,7 +59,7 @@ class Service:
         listening = threading.Event()
 
         async def serve() -> None:
-            allow_open_files()
+            watch_open_files(lambda: setattr(self, "short_of_files", True))
             front = Front(self, host, port, control_api(self, lambda: describe(self.snapshot()), host))
             self.origin = front.origin
             listening.set()

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import importlib
 import inspect
+import math
 import os
 import re
 import sys
@@ -49,6 +50,7 @@ class UserFunction:
         self._callers: dict[int, _Caller] = {}
         self._owners: dict[int, tuple[Turn, int]] = {}
         self._sent = 0
+        self.stated_timeouts: set[float] = set()
         self._cleanup = contextlib.ExitStack()
         self._cleanup.enter_context(replaced_by(pointed_at(self._front.origin)))
         # A loop of its own: a function that blocks it would otherwise stop the server too.
@@ -81,7 +83,11 @@ class UserFunction:
                 result = await self._invoke(f"{self._front.origin}/call/{turn.call}/v1")
             finally:
                 caller.running = False
-            return Reply(result.strip(), True) if isinstance(result, str) else Reply("", True, readable=False)
+            answered = caller.last is not None and caller.last.complete
+            if isinstance(result, str) and not (answered and result.lstrip().startswith("{")):
+                return Reply(result.strip(), True)
+            # Other results cannot be compared with the answer; but none is good if no answer went out.
+            return Reply("", True, readable=not answered)
 
         return call
 
@@ -96,6 +102,8 @@ class UserFunction:
         self._sent += 1
         prefix = _CALL_PREFIX.match(request.path)
         seen = sighting(request, api, body, self._sent, 0.0)
+        if seen.timeout or seen.from_python_sdk:
+            self.stated_timeouts.add(seen.timeout or math.inf)
         caller = self._callers.get(int(prefix[1])) if prefix else self._likeliest_sender(seen)
         if caller is None:
             return self._provider, None, seen

@@ -129,16 +129,16 @@ class _Sampler:
 
     def _scaled_up(self, beginning: Simulation, part: float) -> Prediction:
         """A rough estimate from the calls that a long first run has finished so far."""
-        figures = {
-            name: round(value / part) if name in COUNTS else value
-            for name, value in beginning.figures.items()
-        }
+        timeline = Trace(beginning.events)
+        requests = sum(call.requests for call in timeline.in_order if call.outcome)
+        figures = beginning.figures | {"requests": round(requests / part)}
+        figures["ok"] = round(figures["ok"] / part)
         ranges = {name: Range(value, value) for name, value in figures.items()}
         return Prediction(
             False,
             0,
             worst_case=self._worst,
-            timeline=Trace(beginning.events),
+            timeline=timeline,
             settled=False,
             **ranges,  # type: ignore[arg-type]
         )

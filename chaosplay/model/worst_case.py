@@ -56,8 +56,8 @@ def worst_case(client: Client, steps: int = 1) -> WorstCase:
     def call(library: float, end: int = 1, hostile: bool = False) -> float | None:
         cost = _Cost(library)
         for layer in client.layers:
-            cost = _wrapped(layer, cost, client, library, end)
-            # A hostile provider can always pick an error that the middleware raises.
+            cost = _wrapped(layer, cost, client, library, end, steps)
+            # A provider that picks its errors can always pick one that the middleware raises.
             cost = cost._replace(raises=cost.raises or (hostile and not _gives_up(layer)))
         total = min(steps * cost.total, cost.call_limit + steps * cost.outside_limit)
         return microseconds(total) if total < 1e15 else None
@@ -66,7 +66,7 @@ def worst_case(client: Client, steps: int = 1) -> WorstCase:
     return WorstCase(
         requests=steps * _requests(client, own.retries + 1),
         timeouts=timeouts,
-        retry_after=call(attempts_and(lambda retry: beliefs.LONGEST_RETRY_AFTER)),
+        retry_after=call(attempts_and(lambda retry: beliefs.LONGEST_RETRY_AFTER), hostile=True),
         any=call(math.inf, hostile=True),
         timeouts_low=call(attempts_and(lambda retry: beliefs.sdk_backoff(retry).low), end=0),
         outlives_caller=client.sync and bool(client.deadlines),
@@ -77,7 +77,7 @@ def _gives_up(layer: Layer) -> bool:
     return isinstance(layer, Fallback) and layer.to is None
 
 
-def _wrapped(layer: Layer, inner: _Cost, client: Client, library: float, end: int) -> _Cost:
+def _wrapped(layer: Layer, inner: _Cost, client: Client, library: float, end: int, steps: int) -> _Cost:
     """`end` picks the low (0) or high (1) end of each wait."""
     match layer:
         case Retry() if inner.raises:
@@ -89,10 +89,11 @@ def _wrapped(layer: Layer, inner: _Cost, client: Client, library: float, end: in
                 raises=layer.via != "middleware" or layer.on_failure == "error",
             )
         case Deadline():
+            shared = layer.scope == "call" and steps > 1
             cost = inner._replace(
                 total=min(inner.total, layer.limit),
                 outside_limit=min(inner.outside_limit, layer.limit),
-                raises=inner.raises or layer.limit <= inner.total or layer.scope == "call",
+                raises=inner.raises or layer.limit <= inner.total or shared,
             )
             return cost._replace(call_limit=layer.limit, outside_limit=0.0) if layer.scope == "call" else cost
         case Fallback(to=str()) if inner.raises:

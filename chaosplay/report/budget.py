@@ -12,7 +12,7 @@ from chaosplay.report.draw.cells import Line, wrapped
 from chaosplay.report.story import set_up
 from chaosplay.scenario.document import checked
 from chaosplay.scenario.schema import Scenario
-from chaosplay.text import plural, seconds, seconds_range
+from chaosplay.text import number, plural, seconds, seconds_range
 
 _REFERENCE = (("none", 2), (600, 2), (30, 2), (30, 0), (10, 1), (5, 2), (5, 0))
 _REASONS = {
@@ -87,6 +87,10 @@ class Budget:
         if self.limit is not None:
             word, role, relation = ("PASS", "ok*", "within") if self.passed else ("FAIL", "error*", "over")
             figure, limit = seconds(worst.under(self.assume)), seconds(self.limit)
+            if figure == limit and not self.passed:
+                figure, limit = (
+                    f"{number(each or 0, 6)} s" for each in (worst.under(self.assume), self.limit)
+                )
             said = f" {figure} is {relation} the limit of {limit}, assuming {self.assume}."
             lines += [[], [(f" {word} ", role), (said, "text")]]
         return lines

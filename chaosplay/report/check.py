@@ -37,6 +37,8 @@ class Checked:
     again: list[str] = field(default_factory=list)
     """The words of the command that plays it again."""
     earlier: dict[str, float] | None = None
+    seed: int | None = None
+    clock: str = ""
 
     @property
     def status(self) -> gate.Status:
@@ -64,8 +66,6 @@ class Checked:
     def lines(self, width: int) -> list[Line]:
         word, role = STATUS[self.status]
         lines: list[Line] = [[(f" {word} ", role + "*"), (f" {printable(self.source)}", "text!")]]
-        if self.error:
-            lines += wrapped([("  ", "text"), (self.error, "degraded")], width, indent=2)
         if self.result is None:
             return lines
         summary = self.result.summary
@@ -99,9 +99,10 @@ class Checked:
             "source": self.source,
             "status": self.status,
             "error": self.error or None,
-            **{name: summary.get(name) for name in ("p50", "p95", "mean", "samples", "cold_start")},
-            "seed": result and result.scenario.seed,
-            "clock": result and result.clock,
+            **{name: summary.get(name) for name in ("p50", "p95", "mean", "cold_start")},
+            "samples": summary.get("samples", 0),
+            "seed": self.seed,
+            "clock": result.clock if result else self.clock,
             "versions": versions.installed(),
             "checks": [asdict(check) for check in self.checks],
             "diagnosis": self.diagnosis or None,

@@ -142,8 +142,8 @@ _IMPORTS = (
 
 def python_for(scenario: Scenario) -> str:
     client = scenario.client
-    blocks = ['MODEL = "gpt-5-mini"  # or yours', _ANSWER, _build(client, "client", None)]
-    blocks += _langchain_layers(client)
+    blocks = ['MODEL = "gpt-5-mini"  # or yours', _build(client, "client", None)]
+    blocks += [*_langchain_layers(client), _ANSWER]
     blocks.append(_ask(client, "ask_model", "client"))
     backups: dict[str, str] = {}
     for layer in client.layers:

@@ -111,6 +111,8 @@ def _layers_multiply(case: _Case) -> Iterator[Finding]:
 def _timeout_is_no_bound(case: _Case) -> Iterator[Finding]:
     timeout = case.own.read_timeout
     slowest = max(case.calls, key=lambda call: (call.duration or 0) / call.steps_made)
+    if slowest.inferred and case.client.timeout is None:
+        return
     if case.worst.any is None and (slowest.duration or 0) > timeout * slowest.steps_made + case.slack + 1e-5:
         evidence = (
             f"the timeout is {seconds(timeout)}, and {_some([slowest])} took {seconds(slowest.duration)}."
@@ -192,7 +194,12 @@ def _crowd_amplifies(case: _Case) -> Iterator[Finding]:
 
 
 def _gave_up(case: _Case) -> Iterator[Finding]:
-    if calls := case.where(lambda call: call.inferred and call.attempts[-1].result == "abandoned"):
+    def timed_out(call: Call) -> bool:
+        if not call.inferred or (last := call.attempts[-1]).result != "abandoned":
+            return False
+        return last.status is None or (last.end or 0) - last.start >= 0.95 * case.own.read_timeout
+
+    if calls := case.where(timed_out):
         left = sum(attempt.result == "abandoned" for call in calls for attempt in call.attempts)
         evidence = f"{_some(calls)} got no answer; the client abandoned {plural(left, 'request')}."
         yield Finding(

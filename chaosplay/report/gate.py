@@ -12,8 +12,10 @@ from chaosplay.scenario.document import Document
 from chaosplay.scenario.gate import Limits
 from chaosplay.text import number, percent, plural, seconds
 from chaosplay.trace.stats import PERCENTILES, SAMPLES_NEEDED, percentile
+from chaosplay.trace.trace import Trace
 
 Status = Literal["pass", "fail", "unjudged", "uncertain"]
+_HOLLOW = "met only because"
 NOT_SEEN_BY_A_SERVER = ("success", "cold_start")
 
 
@@ -30,6 +32,11 @@ class Check:
         if self.name == "success":
             return percent(amount or 0)
         return f"{number(amount or 0)}×" if self.name == "amplification" else seconds(amount)
+
+    @property
+    def hollow(self) -> bool:
+        """Met only because calls failed fast."""
+        return self.note.startswith(_HOLLOW)
 
     @property
     def figure(self) -> str:
@@ -90,12 +97,23 @@ def judge_durations(
 ) -> Check:
     if reason := too_few(name, len(ordered), how):
         return Check(name, limit, None, "unjudged", reason)
-    return compare(name, limit, percentile(ordered, PERCENTILES[name]))
+    value = percentile(ordered, PERCENTILES[name])
+    return compare(name, limit, None, "calls hung") if value == math.inf else compare(name, limit, value)
+
+
+def _durations(trace: Trace) -> list[float]:
+    """A hung call's recorded duration is only how long the run watched it."""
+    if not trace.outcomes["hung"]:
+        return trace.durations
+    ended = (call for call in trace.in_order if call.duration is not None)
+    return sorted(math.inf if call.outcome == "hung" else call.duration or 0 for call in ended)
 
 
 def _worst_case(limits: Limits, limit: float, worst: WorstCase, slowest: float, source: str) -> Check:
     assumption = limits.assume or "timeouts"
     computed = worst.under(assumption)
+    if slowest == math.inf:
+        return compare("worst_case", limit, None, f"a {source} call hung")
     if computed is not None and slowest > max(computed, limit):
         note = f"a {source} call; the computed figure, {ASSUMPTIONS[assumption]}, is {seconds(computed)}"
         return compare("worst_case", limit, slowest, note)
@@ -103,21 +121,22 @@ def _worst_case(limits: Limits, limit: float, worst: WorstCase, slowest: float, 
 
 
 def judge(limits: Limits, result: Result) -> list[Check]:
-    summary, checks = result.summary, []
+    summary, durations, checks = result.summary, _durations(result.trace), []
+    answered = sorted(call.duration or 0 for call in result.calls if call.outcome == "ok")
     how = "have the command make {} calls" if result.inferred else "set load.calls = {}"
     for name, limit in limits.given().items():
         if not summary.samples:
             checks.append(Check(name, limit, None, "unjudged", "no call was made"))
         elif name in PERCENTILES:
-            check = judge_durations(name, limit, result.trace.durations, how)
-            fast_failures = _met_by_failing(name, limit, result) if check.status == "pass" else ""
-            checks.append(Check(name, limit, check.value, "pass", fast_failures) if fast_failures else check)
-        elif name == "worst_case" and result.inferred and result.scenario.client.timeout is None:
-            checks.append(
-                compare(name, limit, summary.max, "the slowest call; the client's timeout is unknown")
+            check = judge_durations(name, limit, durations, how)
+            fast_failures = (
+                met_by_failing(name, limit, answered, len(durations)) if check.status == "pass" else ""
             )
+            checks.append(Check(name, limit, check.value, "pass", fast_failures) if fast_failures else check)
+        elif name == "worst_case" and result.inferred:
+            checks.append(_inferred_worst_case(limits, limit, result, durations[-1]))
         elif name == "worst_case":
-            checks.append(_worst_case(limits, limit, result.worst_case, summary.max or 0, "measured"))
+            checks.append(_worst_case(limits, limit, result.worst_case, durations[-1], "measured"))
         else:
             checks.append(
                 compare(
@@ -127,14 +146,26 @@ def judge(limits: Limits, result: Result) -> list[Check]:
     return checks
 
 
-def _met_by_failing(name: str, limit: float, result: Result) -> str:
-    answered = sorted(call.duration or 0 for call in result.calls if call.outcome == "ok")
-    failed = len(result.trace.durations) - len(answered)
+def _inferred_worst_case(limits: Limits, limit: float, result: Result, slowest: float) -> Check:
+    """A server sees only the retries that were used. That can fail a limit, but not always pass one."""
+    if result.scenario.client.timeout is None:
+        check, unknown = compare("worst_case", limit, slowest, "a measured call"), "timeout is unknown"
+    else:
+        check = _worst_case(limits, limit, result.worst_case, slowest, "measured")
+        unknown = "" if result.retries_ran_out else "retries were never seen to run out"
+    if check.status == "fail" or not unknown:
+        return check
+    note = f"it is at least {seconds(check.value)}, but the client's {unknown}: try a provider that hangs"
+    return Check("worst_case", limit, None, "unjudged", note)
+
+
+def met_by_failing(name: str, limit: float, answered: Sequence[float], calls: int) -> str:
+    """`answered` holds the sorted durations of the calls that succeeded."""
     if not answered:
-        return "met only because calls failed fast: none was answered"
-    alone = percentile(answered, PERCENTILES[name])
+        return f"{_HOLLOW} calls failed fast: none was answered"
+    alone, failed = percentile(answered, PERCENTILES[name]), calls - len(answered)
     if failed and alone > limit:
-        return f"met only because {plural(failed, 'call')} failed fast: without them, {seconds(alone)}"
+        return f"{_HOLLOW} {plural(failed, 'call')} failed fast: without them, {seconds(alone)}"
     return ""
 
 
@@ -144,6 +175,7 @@ def judge_prediction(limits: Limits, result: Result) -> list[Check]:
     if prediction is None:
         return []
     summary = prediction.timeline.summary()
+    hung = _durations(prediction.timeline) if prediction.timeline.outcomes["hung"] else []
     calls = max(summary.calls, 1) if prediction.runs else load.expected_calls
     for name, limit in limits.given().items():
         if name == "cold_start":
@@ -151,7 +183,11 @@ def judge_prediction(limits: Limits, result: Result) -> list[Check]:
         if reason := too_few(name, calls):
             checks.append(Check(name, limit, None, "unjudged", reason))
             continue
-        if name == "worst_case":
+        if name in PERCENTILES and hung and (check := judge_durations(name, limit, hung)).value is None:
+            best = worst = check
+        elif name == "worst_case" and hung:
+            best = worst = _worst_case(limits, limit, prediction.worst_case, math.inf, "predicted")
+        elif name == "worst_case":
             best, worst = (
                 _worst_case(limits, limit, prediction.worst_case, end, "predicted") for end in prediction.max
             )
@@ -184,7 +220,7 @@ def what_slowed(checks: Sequence[Check], p50: float, earlier_p50: float | None =
 
 
 def limits_for_a_server(document: Document, tier: str | None) -> Limits:
-    limits = document.scenario.gate.on_tier(tier)
+    limits = document.scenario.gate.on_tier_if_any(tier)
     for name in NOT_SEEN_BY_A_SERVER:
         if name in limits.given():
             raise InputError(

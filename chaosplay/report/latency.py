@@ -1,6 +1,7 @@
 """Times named cases in a test, and judges them by the rules of `check`."""
 
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -18,6 +19,7 @@ Limit = float | str | None
 class Case(NamedTuple):
     name: str
     seconds: float
+    raised: bool = False
 
 
 class Latency:
@@ -30,11 +32,12 @@ class Latency:
     @contextmanager
     def case(self, name: str) -> Iterator[None]:
         """A case that raises is timed too."""
-        began = self._clock()
+        began, raised = self._clock(), True
         try:
             yield
+            raised = False
         finally:
-            case = Case(name, self._clock() - began)
+            case = Case(name, self._clock() - began, raised)
             if self.cold is None:
                 self.cold = case
             else:
@@ -65,6 +68,10 @@ class Latency:
         ]
         if unjudged := [check.note for check in checks if check.status == "unjudged"]:
             raise InputError(f"Not judged: {unjudged[-1]}.")
+        answered = sorted(case.seconds for case in self.samples if not case.raised)
+        for check in (each for each in checks if each.status == "pass" and each.name != "cold_start"):
+            if note := gate.met_by_failing(check.name, check.limit, answered, len(ordered)):
+                warnings.warn(f"{check.name} is {note}", stacklevel=2)
         if failed := [str(check) for check in checks if check.status == "fail"]:
             slowest = sorted(self.samples, key=lambda case: -case.seconds)[:_SLOWEST]
             lines = [*failed, gate.what_slowed(checks, percentile(ordered, 0.5)) if ordered else ""]

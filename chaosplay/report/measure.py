@@ -7,6 +7,7 @@ from chaosplay.clock.spec import INSTANT, REAL, Clock
 from chaosplay.errors import InputError
 from chaosplay.live.limits import check_playable
 from chaosplay.live.run import LiveRun
+from chaosplay.model.beliefs import Effective
 from chaosplay.model.prediction import Prediction
 from chaosplay.model.predictor import predict
 from chaosplay.report import versions
@@ -101,4 +102,7 @@ def measure(
     if run.error:
         raise run.error
     catch_up(result, run)
+    stated = max(run.stated_timeouts, default=None)
+    if stated != Effective.of(scenario.client).read_timeout:
+        result.stated_timeout = stated
     return result

@@ -1,5 +1,6 @@
 """A scenario with its trace and its prediction: all that a screen, a report or a gate reads."""
 
+import math
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ from chaosplay.report import versions as libraries
 from chaosplay.report.findings import Finding, find
 from chaosplay.scenario.document import checked
 from chaosplay.scenario.schema import VERSION, Scenario
+from chaosplay.scenario.table import written
 from chaosplay.text import seconds
 from chaosplay.trace import codec
 from chaosplay.trace.calls import Call
@@ -35,6 +37,10 @@ class Result:
     versions: dict[str, str] = field(default_factory=dict)
     inferred: bool = False
     """Seen from the server alone; the scenario's client is what the requests suggest."""
+    retries_ran_out: bool = False
+    """For an inferred client: whether the retries seen are all that it has."""
+    stated_timeout: float | None = None
+    """The read timeout that the SDK of the user's function sent, where `[client]` says another."""
     function: str | None = None
     """The user's own `module:function`, where that was the client."""
     _changes: list[Change] = field(default_factory=list)
@@ -73,6 +79,9 @@ class Result:
 
     @property
     def worst_case(self) -> WorstCase:
+        if self.stated_timeout:
+            client = self.scenario.client.model_copy(update={"timeout": self.stated_timeout})
+            return worst_case(client, self.scenario.load.steps)
         if self.prediction:
             return self.prediction.worst_case
         return worst_case(self.latest.client, self.latest.load.steps)
@@ -115,6 +124,11 @@ class Result:
                 f"CPU load distorted the timings: the loop ran up to {seconds(self.worst_lag)} late. "
                 "A virtual clock is immune."
             )
+        if self.stated_timeout:
+            stated = "none" if self.stated_timeout == math.inf else seconds(self.stated_timeout)
+            notes.append(
+                f"The function's own timeout is {stated}, unlike client.timeout. The worst case uses it."
+            )
         if self.slowed:
             notes.append("The CPU could not keep the pace, so the clock slowed. The timings stay true.")
         if self.agrees is False and (strangers := libraries.untested(self.versions)):
@@ -137,6 +151,7 @@ class Result:
             "name": self.name,
             "clock": self.clock,
             "function": self.function,
+            "stated_timeout": written(self.stated_timeout),
             "versions": self.versions,
             "scenario": self.scenario.to_dict(),
             "stopped": not self.complete,

@@ -1,8 +1,9 @@
 """Saved runs: the JSON of `run --json`, written and read back."""
 
 import json
+import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -19,7 +20,7 @@ from chaosplay.trace.trace import Trace
 
 MAX_SAVED_BYTES = 512 * 1024 * 1024
 
-Amount = Annotated[float, Field(ge=0, lt=1e15)]
+Amount = Annotated[int | float, Field(ge=0, lt=1e15)]
 
 
 class _Part(BaseModel):
@@ -71,6 +72,7 @@ class _Run(_Part):
     name: str
     clock: str
     function: str | None
+    stated_timeout: Amount | Literal["none"] | None
     versions: dict[str, str]
     scenario: dict[str, Any]
     summary: _Summary
@@ -136,6 +138,7 @@ def load_run(path: Path) -> Result:
             run.slowed,
             run.versions,
             function=run.function,
+            stated_timeout=math.inf if isinstance(run.stated_timeout, str) else run.stated_timeout,
         )
         if run.forgotten:
             result.trace.restore(run.forgotten)

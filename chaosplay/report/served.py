@@ -22,26 +22,36 @@ class Appearance:
     def __init__(self, requests: list[SeenRequest], trace: Trace) -> None:
         from_sdk = [request for request in requests if request.retry_count is not None]
         stated = [request.timeout for request in requests if request.timeout]
-        waited = sorted((request.end or 0) - request.start for request in requests if request.abandoned)
+        waited = sorted(
+            (request.end or 0) - request.start
+            for request in requests
+            if request.abandoned and not request.status
+        )
         self.is_sdk = bool(from_sdk)
+        self.has_no_timeout = any(request.from_python_sdk and not request.timeout for request in requests)
         self.timeout = max(stated) if stated else round(waited[len(waited) // 2], 2) if waited else None
         self.timeout_stated = bool(stated)
         self.sdk_retries = max((request.retry_count or 0 for request in from_sdk), default=0)
         outer = (sum(wait.layer == "outer" for wait in call.backoffs) for call in trace.in_order)
         self.outer_retries = max(outer, default=0)
+        lasts = (call.attempts[-1] for call in trace.in_order if call.outcome == "error")
+        # A failure that any retry layer would have retried, had it a retry left.
+        self.retries_ran_out = any(
+            (last.status is None or last.status >= 500) and not last.headers for last in lasts
+        )
 
     def as_client(self) -> Client:
-        unknown = float("inf") if self.is_sdk else None
+        timeout = float("inf") if self.has_no_timeout else self.timeout
         retries = min(self.outer_retries, 1000)
         layers = (Retry.model_validate({"kind": "retry", "retries": retries}),) if retries else ()
         plain = Client.model_validate({"library": "openai" if self.is_sdk else "httpx"})
         return plain.model_copy(
-            update={"timeout": self.timeout or unknown, "max_retries": self.sdk_retries, "layers": layers}
+            update={"timeout": timeout, "max_retries": self.sdk_retries, "layers": layers}
         )
 
     def __str__(self) -> str:
-        if self.timeout is None:
-            timeout = "no timeout in its headers" if self.is_sdk else "timeout unknown"
+        if self.has_no_timeout or self.timeout is None:
+            timeout = "no timeout (its SDK states none)" if self.has_no_timeout else "timeout unknown"
         else:
             source = "from its header" if self.timeout_stated else "inferred from when it left"
             timeout = f"timeout {seconds(self.timeout)} ({source})"
@@ -58,7 +68,14 @@ def served_result(snapshot: "Snapshot", name: str = "") -> tuple[Result, Appeara
     appearance = Appearance(snapshot.requests, trace)
     scenario = snapshot.scenario.model_copy(update={"client": appearance.as_client()})
     return Result(
-        scenario, trace, None, name, "real", versions=versions.installed(), inferred=True
+        scenario,
+        trace,
+        None,
+        name,
+        "real",
+        versions=versions.installed(),
+        inferred=True,
+        retries_ran_out=appearance.retries_ran_out,
     ), appearance
 
 

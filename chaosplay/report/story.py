@@ -1,6 +1,7 @@
 """A run in plain sentences."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
 
 from chaosplay.model.beliefs import Effective
@@ -13,7 +14,7 @@ from chaosplay.trace.calls import Call
 
 LAYER_NAMES = {"sdk": "SDK"}
 _LIBRARY_NAMES = {"openai": "the openai SDK", "langchain": "ChatOpenAI", "httpx": "httpx"}
-_OUTCOME_PHRASES = {
+OUTCOME_PHRASES = {
     "ok": "answered",
     "degraded": "degraded",
     "error": "failed",
@@ -32,9 +33,7 @@ def what_happened(result: Result) -> str:
     if summary.calls == 1:
         call = result.calls[0]
         return f"{sent}{_arithmetic(call)}. {_ending(call)}"
-    counts = ", ".join(
-        f"{count:,} {_OUTCOME_PHRASES[outcome]}" for outcome, count in summary.outcomes.items()
-    )
+    counts = ", ".join(f"{count:,} {OUTCOME_PHRASES[outcome]}" for outcome, count in summary.outcomes.items())
     sentence = f"{sent} ({number(summary.amplification)}×){': ' if counts else ''}{counts}."
     if opened := sum(change.state == "open" for change in trace.breaker):
         times = {1: "once", 2: "twice"}.get(opened, f"{opened} times")
@@ -44,6 +43,18 @@ def what_happened(result: Result) -> str:
         sentence += f" The provider still had {plural(trace.queue[-1][1], 'request')} queued at the end."
     elif summary.p95 and summary.samples >= 20:
         sentence += f" Half took up to {seconds(summary.p50)}; one in twenty {seconds(summary.p95)} or more."
+    return sentence
+
+
+def state_of_play(result: Result) -> str:
+    """Where a run stands now."""
+    trace = result.trace
+    answers = len(trace.answers) - bisect_left(trace.answers, trace.now - 5)
+    sentence = f"{plural(answers, 'call')} answered in the last 5 s."
+    if trace.queue and trace.queue[-1][1]:
+        sentence += f" The provider has {plural(trace.queue[-1][1], 'request')} queued."
+    if trace.breaker and trace.breaker[-1].state != "closed":
+        sentence += " The breaker refuses calls until a probe is answered."
     return sentence
 
 

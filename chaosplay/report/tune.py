@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -107,9 +107,12 @@ class Tuning:
             if not any(check.status == "pass" for check in checks):
                 pick = max if first.name == "success" else min
                 closest = pick(checks, key=lambda check: math.inf if check.value is None else check.value)
-                reasons.append(
-                    f"{first.name} is out of reach: at best {closest.figure}, and it must be {first.bound}."
+                best = (
+                    f"at best {closest.figure}"
+                    if closest.value is not None
+                    else "too many calls fail or hang"
                 )
+                reasons.append(f"{first.name} is out of reach: {best}, and it must be {first.bound}.")
         if reasons:
             return " ".join(reasons)
         nearest = min(self.tried, key=Candidate.rank)
@@ -160,7 +163,7 @@ def tune(
         if len(tuning.best) < _BEST:
             progress("searching", 0.6)
             again = document.adjusted(candidate.assignments, seed=_other_seed(scenario, 2)).scenario
-            holds = gate.verdict(gate.judge(limits, _modelled(again, lambda: None))) == "pass"
+            holds = gate.verdict(_judge(limits, _modelled(again, lambda: None))) == "pass"
             (tuning.best if holds else lucky).append(candidate)
     tuning.best = (tuning.best + lucky)[:_BEST]
     for candidate in tuning.best[:_CONFIRMATIONS]:
@@ -169,11 +172,28 @@ def tune(
             real,
             progress=lambda stage, share: progress("confirming", 0.65 + 0.35 * share * (stage == "running")),
         )
-        tuning.confirmed_checks = gate.judge(limits, tuning.confirmation)
+        tuning.confirmed_checks = _judge(limits, tuning.confirmation)
         if gate.verdict(tuning.confirmed_checks) == "pass":
             tuning.winner = candidate
             break
     return tuning
+
+
+def _judge(limits: Limits, result: Result) -> list[gate.Check]:
+    """With no limit on success, failing every call at once would otherwise be the best way to be fast."""
+    checks = gate.judge(limits, result)
+    if limits.success is not None:
+        return checks
+    failures = [call for call in result.calls if call.outcome not in ("ok", "degraded")]
+    for position, check in enumerate(checks):
+        if check.name in PERCENTILES and check.status == "pass" and failures:
+            never = [math.inf] * len(failures)
+            answered = sorted(
+                call.duration or 0 for call in result.calls if call.outcome in ("ok", "degraded")
+            )
+            strict = gate.judge_durations(check.name, check.limit, answered + never)
+            checks[position] = replace(strict, note="a failed call counts as too slow, with no gate.success")
+    return checks
 
 
 def _other_seed(scenario: Scenario, offset: int) -> int:
@@ -207,7 +227,7 @@ def _with_deadlines(
     while True:
         assignments = _assignments(document.scenario, timeout, retries, deadline)
         result = _modelled(document.adjusted(assignments).scenario, heartbeat)
-        summary, checks = result.summary, gate.judge(limits, result)
+        summary, checks = result.summary, _judge(limits, result)
         worst = result.worst_case.under(limits.assume or "timeouts")
         costs = summary.ok / summary.calls, summary.p95 or 0, summary.requests / summary.calls, worst
         yield Candidate(timeout, retries, deadline, assignments, checks, *costs)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -72,6 +73,11 @@ class Document:
     def name(self) -> str:
         return printable(self.path.stem if self.path else self.source or "scenario")
 
+    @cached_property
+    def is_altered(self) -> bool:
+        """Whether it says something else than its file, the seed aside."""
+        return self.keys | {"seed": 0} != edits.parse_toml(self.text) | {"seed": 0}
+
     @property
     def has_fix(self) -> bool:
         return "fix" in self.keys
@@ -90,7 +96,12 @@ class Document:
                 raise ScenarioError(self.source, "--set", str(error)) from None
         if seed is not None:
             keys = edits.put(keys, "seed", seed)
-        return self if keys is self.keys else self.with_keys(keys)
+        if keys is self.keys:
+            return self
+        changed = self.with_keys(keys)
+        if keys.get("fix") != self.keys.get("fix"):
+            changed._check_fix()
+        return changed
 
     def reloaded(self) -> Self:
         """The file as it is now, with the changes made since it was opened where they still fit."""

@@ -66,6 +66,9 @@ def assign(keys: Keys, assignment: str) -> Keys:
     path, equals, text = assignment.partition("=")
     if not equals or not path.strip():
         raise InputError(f"expected KEY=VALUE, such as client.timeout=30s, got {quoted(assignment)}.")
+    if not text.strip() and path.strip() not in _TEXT_KEYS:
+        # An unset shell variable must not silently take a limit away.
+        raise InputError(f"{quoted(assignment)} has no value. To leave the key out, give it `default`.")
     return put(keys, path.strip(), typed_value(path.strip(), text))
 
 

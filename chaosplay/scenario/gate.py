@@ -52,6 +52,10 @@ class Limits(Table):
 class Gate(Limits):
     tiers: Annotated[dict[str, Limits], named(Limits, at_most=32)] = Field(default_factory=dict)
 
+    def on_tier_if_any(self, tier: str | None) -> Limits:
+        """For commands that also take a scenario with no gate, which CHAOSPLAY_TIER must not stop."""
+        return self.on_tier(tier) if self.tiers or self.given() else self
+
     def on_tier(self, tier: str | None) -> Limits:
         if not tier:
             return self

@@ -48,4 +48,5 @@ def locate(name: str) -> Path:
         return presets[name]
     if name and os.path.isdir(path):
         return path
-    raise InputError(f"{quoted(name)} is neither a file nor a preset.{nearest(path.stem, presets)}")
+    hint = nearest(path.stem, presets) or " `chaosplay presets` lists them."
+    raise InputError(f"{quoted(name)} is neither a file nor a preset.{hint}")

@@ -28,7 +28,7 @@ class Server(Table):
         float | Lognormal,
         Key(
             read_delay,
-            'Before every reply, errors too. Fixed, or lognormal: { p50 = "2s", p95 = "9s" }.',
+            "Before every reply, errors too. Fixed, or lognormal from a p50 and a p95.",
             DELAYS,
             common=True,
         ),
@@ -111,6 +111,7 @@ class Load(Table):
             values.duration_or_none,
             'With rate, in place of calls: how long calls keep starting; "none" is until stopped.',
             ("10s", "20s", "30s", "1m", "2m", "5m", "none"),
+            "by calls",
         ),
     ] = None
     steps: Annotated[

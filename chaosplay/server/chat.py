@@ -17,6 +17,9 @@ class Chat:
         self._model, self._size = model_of(body), size
         self._shape = _shape(body)
         self._shape_sent = False
+        self._choices = body.get("n") or 1
+        if type(self._choices) is not int or not 1 <= self._choices <= 128:
+            raise BadRequest("'n' must be from 1 to 128.")
 
     def whole(self, text: str) -> bytes:
         shape, content = self._shape, self._shape.json if self._shape else text
@@ -24,7 +27,9 @@ class Chat:
         if shape and shape.tool:
             message |= {"content": None, "tool_calls": [_tool_call(shape)]}
         choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": self._finish_reason()}
-        return json.dumps(self._envelope("chat.completion", [choice], self._usage(content))).encode()
+        return json.dumps(
+            self._envelope("chat.completion", self._each(choice), self._usage(content))
+        ).encode()
 
     def opening(self) -> bytes:
         return self._delta({"role": "assistant", "content": ""})
@@ -52,12 +57,15 @@ class Chat:
         error = {"error": inband_error_object(code)}
         return sse(error) if self.stream else json.dumps(error).encode()
 
+    def _each(self, choice: dict[str, Any]) -> list[dict[str, Any]]:
+        return [choice, *({**choice, "index": index} for index in range(1, self._choices))]
+
     def _finish_reason(self) -> str:
         return "tool_calls" if self._shape and self._shape.tool else "stop"
 
     def _delta(self, delta: dict[str, Any], finish_reason: str | None = None) -> bytes:
         choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
-        return sse(self._envelope("chat.completion.chunk", [choice], None))
+        return sse(self._envelope("chat.completion.chunk", self._each(choice), None))
 
     def _envelope(self, kind: str, choices: list[Any], usage: object) -> dict[str, Any]:
         return {

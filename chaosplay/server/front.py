@@ -148,6 +148,6 @@ def _bind(host: str, port: int) -> socket.socket:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         # The default backlog loses half of 500 simultaneous requests.
         return socket.create_server((host, port), family=family, backlog=4096)
-    except (OSError, UnicodeError) as error:
+    except (OSError, UnicodeError, OverflowError) as error:
         reason = str(getattr(error, "strerror", error)).partition(" (while")[0]
         raise InputError(f"Cannot listen on {host}:{port}: {reason}.") from None

@@ -18,6 +18,7 @@ def sighting(request: web.BaseRequest, api: str, body: bytes, number: int, now: 
         api=api,
         retry_count=int(count) if count.isascii() and count.isdecimal() and len(count) < 4 else None,
         timeout=_seconds(timeout) if timeout else None,
+        from_python_sdk=headers.get("x-stainless-lang") == "python",
         fingerprint=hash(body),
     )
 

@@ -2,7 +2,7 @@
 
 A request with an SDK retry count above 0 continues the earlier request that has the same body and the
 count before it. A fresh request continues a call only if that call, with the same body, has just
-failed: that is what an outer retry layer looks like. A success always ends a call, and requests that
+plainly failed: that is what an outer retry layer looks like. A success always ends a call, and requests that
 overlap are never one call.
 """
 
@@ -46,12 +46,21 @@ class SeenRequest(Delivery):
     """From the SDK's header; None for a client that sends none."""
     timeout: float | None = None
     """From the SDK's header."""
+    from_python_sdk: bool = False
+    """That SDK always states its timeout, so with none stated it has none."""
     fingerprint: int = 0
     """A hash of the body, salted for this process, to tell equal bodies from different ones."""
 
     @property
     def abandoned(self) -> bool:
         return self.end is not None and self.result == "abandoned"
+
+    @property
+    def plainly_failed(self) -> bool:
+        """A spoiled 200 may pass unnoticed, and a client may leave a stream on purpose."""
+        if self.abandoned and self.status:
+            return self.timeout is not None and (self.end or 0) - self.start >= 0.95 * self.timeout
+        return self.result != "200"
 
     def to_dict(self) -> dict[str, Any]:
         shown = ("number", "start", "end", "api", "fault", "status", "retry_count", "timeout", "abandoned")
@@ -75,7 +84,7 @@ def group_into_calls(requests: Iterable[SeenRequest]) -> list[Group]:
         if chain is None:
             chains.append(chain := [])
         chain.append(request)
-        if not request.complete:
+        if request.plainly_failed:
             unfinished[request.fingerprint, count].append(chain)
     calls: list[Group] = []
     unfinished.clear()
@@ -84,7 +93,7 @@ def group_into_calls(requests: Iterable[SeenRequest]) -> list[Group]:
         if call is None:
             calls.append(call := [])
         call.extend(chain)
-        if not chain[-1].complete:
+        if chain[-1].plainly_failed:
             unfinished[chain[0].fingerprint].append(call)
     return calls
 

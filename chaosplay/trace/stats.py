@@ -1,5 +1,6 @@
 """The figures of a run."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,6 +18,8 @@ def percentile(ordered: Sequence[float], share: float) -> float:
     position = (len(ordered) - 1) * share
     below = int(position)
     above = min(below + 1, len(ordered) - 1)
+    if position == below or ordered[above] == math.inf:
+        return ordered[below if position == below else above]
     return microseconds(ordered[below] + (ordered[above] - ordered[below]) * (position - below))
 
 

@@ -89,9 +89,9 @@ class Picker(Dialog[str]):
         Binding("pagedown", "move(8)", "Page down"),
     ]
 
-    def __init__(self, title: str, choices: Sequence[Choice]) -> None:
-        super().__init__(title, "↑↓ choose · enter take")
-        self._choices, self._shown = choices, list(choices)
+    def __init__(self, title: str, choices: Sequence[Choice], current: str = "") -> None:
+        super().__init__(title, "↑↓ move · enter choose")
+        self._choices, self._shown, self._current = choices, list(choices), current
 
     def compose(self) -> ComposeResult:
         with self.framed(Vertical(id="picker")):
@@ -102,6 +102,7 @@ class Picker(Dialog[str]):
             yield Static(id="note")
 
     def on_mount(self) -> None:
+        self.query_one("#picker").styles.height = len(self._choices) + 8
         self._narrow("")
 
     @on(Input.Changed)
@@ -125,7 +126,9 @@ class Picker(Dialog[str]):
             )
             for each in self._shown
         )
-        options.highlighted = 0 if self._shown else None
+        names = [each.name for each in self._shown]
+        start = names.index(self._current) if self._current in names and not words else 0
+        options.highlighted = start if names else None
         if not self._shown:
             self.query_one("#note", Static).update(Text("Nothing matches.", palette["dim"]))
 
@@ -151,7 +154,7 @@ class Prompt(Dialog[str]):
     """Asks for one line, and stays open with the reason for as long as `accept` raises InputError."""
 
     def __init__(self, title: str, value: str, accept: Callable[[str], object], hint: str = "") -> None:
-        super().__init__(title, "enter go")
+        super().__init__(title, "enter confirm")
         self._value, self._accept, self._hint = value, accept, hint
 
     def compose(self) -> ComposeResult:

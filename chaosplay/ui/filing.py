@@ -43,7 +43,9 @@ class Filing:
 
     def pick_preset(self) -> None:
         choices = [Choice(each.name, each.title + " (yours)" * each.own, each.note) for each in catalogue()]
-        self._screen.app.push_screen(Picker("Presets", choices), self.open_preset)
+        self._screen.app.push_screen(
+            Picker("Presets", choices, self._session.document.name), self.open_preset
+        )
 
     def ask_to_open(self) -> None:
         self._screen.app.push_screen(

@@ -58,7 +58,7 @@ def typed(document: Document, knob: Knob, text: str) -> Document:
         return assigned(document, path, edits.typed_value(path, text) or text)
     if knob.kind == "item" and text.strip().lower() == "off":
         return removed(document, knob)
-    if text.strip().lower() == (knob.key.left_out if knob.key else "") and knob.optional:
+    if knob.key and knob.optional and text.strip().lower() == knob.key.left_out not in knob.steps:
         return assigned(document, knob.path, None)
     return assigned(document, knob.path, _value(knob.path, text.strip()))
 

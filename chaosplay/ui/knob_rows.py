@@ -179,7 +179,7 @@ class _Builder:
         if value is None and isinstance(table, Client) and name in ("timeout", "max_retries"):
             own = Effective.of(table)
             value = own.read_timeout if name == "timeout" else own.retries
-            shown = f"{show_value(name, value)} default"
+            shown = f"({show_value(name, value)})"
         elif name == "calls" and self._scenario.load.duration:
             shown = "by duration"
         steps = tuple(self._scenario.backups) if isinstance(table, Fallback) else key.steps

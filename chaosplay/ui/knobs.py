@@ -134,7 +134,7 @@ class Knobs(Canvas, can_focus=True):
             roles = name, "text!" if knob.is_set else "dim"
         if not knob.shown:
             return [(fit(label, width), roles[0])]
-        room = max(3, width - min(cell_len(label), max(width // 2, width - cell_len(knob.shown) - 4)) - 4)
+        room = max(3, width - min(cell_len(label), max(width // 2, width - cell_len(knob.shown) - 5)) - 5)
         value = fit(knob.shown, min(room, cell_len(printable(knob.shown))))
         arrows = roles[1] if active else "faint"
         return [

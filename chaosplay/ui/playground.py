@@ -13,8 +13,10 @@ from textual.widget import Widget
 
 from chaosplay.clock.spec import INSTANT, REAL, Clock
 from chaosplay.errors import InputError
+from chaosplay.report import story
 from chaosplay.report.draw.cells import Line
 from chaosplay.report.draw.scene import Scene
+from chaosplay.report.result import Result
 from chaosplay.report.settings import describe_changes
 from chaosplay.scenario.client import Client
 from chaosplay.scenario.document import Document
@@ -39,6 +41,7 @@ class Playground(Stage):
         Binding("greater_than_sign", "speed(True)", "Faster"),
         Binding("less_than_sign", "speed(False)", "Slower"),
         Binding("l", "clock", "Choose the clock: auto, real, instant"),
+        Binding("u", "undo", "Undo a turn, or the opening of a scenario"),
         Binding("p", "presets", "Pick a preset"),
         Binding("f", "fix", "Apply the fix and compare; or undo it"),
         Binding("P", "pin", "Pin this run, to compare with the next"),
@@ -127,7 +130,7 @@ class Playground(Stage):
             paused = self._held is not None or bool(run.pace and run.pace.paused)
             slowed = " (slowed: CPU)" if run.pace and run.pace.slowing else ""
             state = ("paused", "degraded*") if paused else ("running", "accent*")
-            clock = f"{run.clock}{slowed} clock · {self.scene().now:.1f} s "
+            clock = f"{run.clock} clock{slowed} · {self.scene().now:.1f} s "
         elif result.trace.ended:
             state = ("done", "text*") if result.complete else ("stopped", "degraded*")
             clock = f"{result.clock} clock · {seconds(result.trace.now)} "
@@ -158,6 +161,14 @@ class Playground(Stage):
             note = f" {session.document.fix_note}" if self._unfixed else ""
             return [(fix, "ok!"), *super().sentence(), *cautions, (note, "text")]
         note = session.document.fix_note if self._unfixed else session.document.scenario.note
+        # A note describes its scenario as it was written.
+        if result.trace.changes:
+            note = story.state_of_play(result)
+        elif not self._unfixed and (session.document.is_altered or not note):
+            expected = result.prediction.timeline if result.prediction and result.prediction.runs else None
+            note = (
+                f"In the model, {story.what_happened(Result(result.scenario, expected))}" if expected else ""
+            )
         return [("" if session.busy else "Press r to run. ", "accent!"), (note, "text")]
 
     def hints(self) -> Sequence[Hint]:
@@ -169,6 +180,8 @@ class Playground(Stage):
             if self.knobs.has_focus
             else [Hint("enter", "these calls" if crowd else "details")]
         )
+        if self.size.width < 100:
+            pane.append(Hint("k", "knobs" if self.has_class("-no-knobs") else "wider"))
         pane.append(Hint("tab", "timeline" if self.knobs.has_focus else "knobs"))
         if session.busy:
             frozen = quick_edits.frozen_rule(session.document, session.now) is not None
@@ -200,9 +213,9 @@ class Playground(Stage):
         self.timeline.reset()
         self.say("")
 
-    def change(self, edit: Callable[[Document], Document]) -> None:
+    def change(self, edit: Callable[[], None]) -> None:
         try:
-            self.session.edit(edit(self.session.document))
+            edit()
             self.say("")
         except InputError as error:
             self.say(str(error), "error!")
@@ -286,20 +299,29 @@ class Playground(Stage):
             self.say("There is no finished run to pin. Press r first.")
 
     def action_freeze(self) -> None:
-        if self.session.run and self.session.run.begun:
-            self.change(lambda document: quick_edits.toggle_freeze(document, self.session.now))
+        session = self.session
+        if session.run and session.run.begun:
+            self.change(lambda: session.edit(*quick_edits.toggle_freeze(session.document, session.now)))
         else:
             self.say("z freezes the provider during a run. Press r first; e keeps a run with a rate going.")
 
     def action_breaker(self) -> None:
-        self.change(quick_edits.toggle_breaker)
+        self.change(lambda: self.session.edit(quick_edits.toggle_breaker(self.session.document)))
 
     def action_endless(self) -> None:
-        self.change(lambda document: quick_edits.toggle_endless(document, self.session.now))
+        session = self.session
+        self.change(lambda: session.edit(quick_edits.toggle_endless(session.document, session.now)))
+
+    def action_undo(self) -> None:
+        self._unfixed = None
+        self.change(self.session.undo)
 
     def action_tune(self) -> None:
-        self.action_stop()
         document = self.session.document
+        if not document.scenario.gate.given():
+            self.say("Tuning needs a limit to meet. Press a for all knobs, and set one under Gate.")
+            return
+        self.action_stop()
         sheet = TuneSheet(document, self.session.tier)
 
         def apply(taken: bool | None) -> None:

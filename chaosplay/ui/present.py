@@ -66,7 +66,7 @@ class Present(Screen[None]):
         part, phase = talk.slide
         result, run = talk.session.result, talk.session.run
         slowed = " (slowed: CPU)" if run and run.pace and run.pace.slowing else ""
-        clock = f"{result.clock}{slowed} clock  " if result.clock and phase not in ("question", "end") else ""
+        clock = f"{result.clock} clock{slowed}  " if result.clock and phase not in ("question", "end") else ""
         title = (
             talk.document.scenario.title or talk.document.name if phase in ("result", "fix", "gain") else ""
         )
@@ -83,6 +83,13 @@ class Present(Screen[None]):
             return slides.end_slide(list(talk.documents), width, height)
         if session.problem:
             return wrapped([(session.problem, "error!")], width)
+        awaited = (
+            [talk.before] if phase in ("result", "fix") else [talk.before, session] if phase == "gain" else []
+        )
+        if any(each.busy for each in awaited):
+            return slides.finishing_slide(
+                sum(each.share_done for each in awaited) / len(awaited), width, height
+            )
         if phase == "result":
             return slides.result_slide(session.result, width, height)
         scene = replace(session.scene(), hide_prediction=True)
@@ -130,7 +137,7 @@ class Present(Screen[None]):
         session = self.talk.session
         if session.run and session.run.begun:
             with contextlib.suppress(InputError):
-                session.edit(quick_edits.toggle_freeze(session.document, session.now))
+                session.edit(*quick_edits.toggle_freeze(session.document, session.now))
 
     def action_knobs(self) -> None:
         if self.talk.session.busy:

@@ -19,16 +19,17 @@ def frozen_rule(document: Document, now: float) -> int | None:
     )
 
 
-def toggle_freeze(document: Document, now: float) -> Document:
+def toggle_freeze(document: Document, now: float) -> tuple[Document, str]:
+    """Also the word that marks it on the timeline."""
     moment, at = math.floor(now * 10) / 10, frozen_rule(document, now)
     if at is None:
         freeze = {"kind": "freeze", "from": moment, "until": moment + _FROZEN_FOR}
         return document.with_value(
             "server.faults", [freeze, *(edits.get(document.keys, "server.faults") or ())]
-        )
+        ), "freeze"
     if moment <= (document.scenario.server.faults[at].start or 0):
-        return document.with_value(f"server.faults.{at}", None)
-    return document.with_value(f"server.faults.{at}.until", moment)
+        return document.with_value(f"server.faults.{at}", None), "mend"
+    return document.with_value(f"server.faults.{at}.until", moment), "mend"
 
 
 def toggle_breaker(document: Document) -> Document:

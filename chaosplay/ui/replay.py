@@ -74,9 +74,11 @@ class Replay(Stage):
 
     def status(self) -> Line:
         player = self.player
-        state = "ended" if player.ended else "paused" if player.paused else f"replay {Clock(player.speed)}"
+        state = (
+            "ended" if player.ended else "paused" if player.paused else f"playing at {Clock(player.speed)}"
+        )
         position = f"{player.position:.2f} of {seconds(player.length)}"
-        clock = f"{printable(self.scene().result.clock)} clock · {position} "
+        clock = f"ran on {printable(self.scene().result.clock)} clock · {position} "
         return [(clock, "dim"), (f" {state} ", "degraded*" if player.paused else "accent*")]
 
     def sentence(self) -> Line:

@@ -1,6 +1,7 @@
 """The playground's state, without the screen: the knobs' document, its prediction, and the run."""
 
 import math
+from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -34,10 +35,11 @@ class Session:
     def __init__(self, document: Document, clock: str | None = None, tier: str | None = None) -> None:
         self.clock = Clock.named(clock or "auto")
         self.tier = tier
-        document.scenario.gate.on_tier(tier)
+        document.scenario.gate.on_tier_if_any(tier)
         self.document = document
         self.result = Result(document.scenario, name=document.name)
         self.pinned: Result | None = None
+        self.history: deque[Document] = deque(maxlen=200)
         self.run: LiveRun | None = None
         self.problem = ""
         """Why the last run or prediction failed, for the screen to take and show."""
@@ -73,21 +75,31 @@ class Session:
 
     def open(self, document: Document) -> None:
         self.close()
+        self.history.append(self.document)
         self.document, self.pinned = document, None
         self.predict()
 
-    def edit(self, document: Document) -> None:
+    def edit(self, document: Document, label: str = "") -> None:
         """Raises InputError if the run under way cannot take the change."""
-        before, after = self.document.scenario, document.scenario
+        previous, before, after = self.document, self.document.scenario, document.scenario
         if before != after and self.run and self.run.begun:
-            self.run.change(after, describe_changes(before, after))
+            self.run.change(after, label or describe_changes(before, after))
         elif before != after:
             restart = self._starting or (self.run and (self.run.clock,))
             self._abandon_run()
             self.document = document
             self.predict()
             self._starting = restart or None
+        self.history += [previous] * (previous.keys != document.keys)
         self.document = document
+
+    def undo(self) -> None:
+        """Back to the knobs before the last turn, or before another scenario was opened."""
+        if self.history:
+            earlier = self.history[-1]
+            kept = list(self.history)[:-1]
+            (self.edit if earlier.source == self.document.source else self.open)(earlier)
+            self.history = deque(kept, self.history.maxlen)
 
     def predict(self) -> None:
         """Forget the last run, and predict the knobs as they stand."""
@@ -110,8 +122,21 @@ class Session:
         if self.run:
             self.run.stop()
 
+    @property
+    def hurried(self) -> bool:
+        return self._starting == (INSTANT,) or bool(self.run and self.run.clock == INSTANT)
+
+    @property
+    def share_done(self) -> float:
+        prediction = self.result.prediction
+        return (
+            1.0 if not self.busy else min(1, self.now / (prediction.timeline.now or 1)) if prediction else 0.0
+        )
+
     def hurry(self) -> None:
         """Bring the run to its true end as fast as its clock allows."""
+        if self.hurried:
+            return
         if self.result.endless:
             self.stop()
         elif self.run and self.run.pace:

@@ -170,7 +170,7 @@ class TuneSheet(Sheet):
         except Cancelled:
             pass
         except InputError as error:
-            self._problem = f"{error} (Press a among the knobs to see the gate's.)"
+            self._problem = str(error)
 
     def _lines(self, width: int) -> list[Line]:
         if self.tuning:

@@ -72,9 +72,26 @@ def result_slide(result: Result, width: int, height: int) -> list[Line]:
     return _in_the_middle(lines, height)
 
 
+def finishing_slide(share: float, width: int, height: int) -> list[Line]:
+    """Partial counts in large digits would pass for the result."""
+    length = min(40, width - 2)
+    done = round(length * min(1, share))
+    bar = [("━" * done, "accent"), ("─" * (length - done), "faint")]
+    return _in_the_middle(
+        [centred([("Finishing the run…", "text!")], width), [], centred(bar, width)], height
+    )
+
+
 def fix_heading(document: Document, before: Result, after: Result) -> Line:
     changes = describe_changes(before.scenario, after.scenario)
-    return [(" The fix ", "ok*"), (f" {changes}. ", "ok!"), (document.fix_note, "text")]
+    advice, _, cost = document.fix_note.partition(". ")
+    if not advice:
+        return [(" The fix ", "ok*"), (f" {changes}", "ok!")]
+    return [
+        (" The fix ", "ok*"),
+        (f" {advice.rstrip('.')}. ", "ok!"),
+        (f"{cost} ({changes})".lstrip(), "dim"),
+    ]
 
 
 def gain_slide(document: Document, before: Result, after: Result, width: int, height: int) -> list[Line]:
@@ -98,7 +115,7 @@ def gain_slide(document: Document, before: Result, after: Result, width: int, he
     lines += [*_paragraph(fix_heading(document, before, after), width), []]
     if after.trace.ended:
         outcomes = [
-            (f"{MARKS[name]} {count:,} {name}  ", name + "!")
+            (f"{MARKS[name]} {count:,} {story.OUTCOME_PHRASES[name]}  ", name + "!")
             for name, count in after.summary.outcomes.items()
         ]
         worst = [(f"worst case, whatever the provider does: {seconds(after.worst_case.any)}", "dim")]

@@ -46,6 +46,7 @@ class Stage(Screen[None]):
     def __init__(self) -> None:
         super().__init__()
         self.timeline = Timeline(self.scene)
+        self._key_bar = KeyBar(self.hints)
         self._message: tuple[Line, float] = ([], 0.0)
 
     def scene(self) -> Scene:
@@ -81,7 +82,7 @@ class Stage(Screen[None]):
                     self._draw_figures, lambda: max(4, min(15, self.size.height // 3 - 2)), id="figures"
                 )
         yield Canvas(self._draw_sentence, id="sentence")
-        yield KeyBar(self.hints)
+        yield self._key_bar
 
     def on_mount(self) -> None:
         self._canvases = list(self.query(Canvas))
@@ -93,6 +94,8 @@ class Stage(Screen[None]):
             self._message = [], 0.0
         if (self.poll() or expired) and self.is_current:
             self.redraw(knobs=False)
+        elif self.is_current:
+            self._key_bar.redraw()
 
     def redraw(self, knobs: bool = True) -> None:
         for canvas in self._canvases:
@@ -121,9 +124,7 @@ class Stage(Screen[None]):
             # The last part only adds to the story, and is in the findings too.
             lines = wrapped(said[:-1] or said, width)
         if len(lines) > height:
-            lines[height - 1] = fitted(
-                [*lines[height - 1], (" ", "text"), *lines[height], (" " * width + "…", "text")], width
-            )
+            lines[height - 1] = [*wrapped(lines[height - 1], width - 2)[0], (" …", "dim")]
         return lines
 
     def _draw_figures(self, width: int, most: int) -> list[Line]:

@@ -68,6 +68,10 @@ class Talk:
         """The run that this slide shows."""
         return self._session(self.slide.phase in ("fix", "gain"))
 
+    @property
+    def before(self) -> Session:
+        return self._session(False)
+
     def warm_up(self) -> None:
         from chaosplay.live.libraries import preload
 
@@ -79,18 +83,18 @@ class Talk:
         preload([each.scenario.client for each in versions])
 
     def go_to(self, at: int) -> None:
-        """A run that has finished is shown again as it was; one that was left halfway starts over."""
+        """A run that has finished is shown again as it was; one left halfway starts over, unless hurried."""
         self.at = min(max(0, at), len(self.slides) - 1)
         part, phase = self.slide
         needed = [] if phase in ("question", "end") else [self._session(False), self.session]
         for session in self._sessions.values():
-            if session not in needed:
+            if session not in needed and not session.hurried:
                 session.stop()
         if phase in ("result", "fix", "gain"):
             self._session(False).hurry()
         if phase == "gain":
             self.session.hurry()
-        elif phase in ("run", "fix") and not self.session.result.complete:
+        elif phase in ("run", "fix") and not (self.session.result.complete or self.session.hurried):
             self.session.start()
         self._session(self.documents[part].has_fix and phase == "result")
 

@@ -9,8 +9,9 @@ from textual.binding import Binding, BindingType
 from chaosplay.report.draw.cells import Line
 from chaosplay.report.draw.crowd import draw_crowd
 from chaosplay.report.draw.details import draw_details
-from chaosplay.report.draw.lanes import ORDERS, draw_lanes, lanes_fit
+from chaosplay.report.draw.lanes import ORDERS, draw_lanes, lanes_fit, under_way
 from chaosplay.report.draw.scene import Picture, Scene, Viewport
+from chaosplay.trace.events import OUTCOMES
 from chaosplay.ui.canvas import Canvas
 from chaosplay.ui.dialogs import Sheet
 
@@ -87,7 +88,12 @@ class Timeline(Canvas, can_focus=True):
     def next_filter(self) -> None:
         scene = self._scene()
         trace = scene.result.trace if scene.result.begun or not scene.expected else scene.expected
-        outcomes = [None, *trace.summary().outcomes]
+        present = {
+            call.outcome
+            for call in trace.in_order
+            if self.view.around is None or under_way(call, self.view.around)
+        }
+        outcomes = [None, *(outcome for outcome in OUTCOMES if outcome in present)]
         self.view.only = (
             outcomes[(outcomes.index(self.view.only) + 1) % len(outcomes)]
             if self.view.only in outcomes

@@ -10,6 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
 from chaosplay.errors import InputError
+from chaosplay.live.limits import OUT_OF_FILES
 from chaosplay.report.draw.cells import Line, fit, wrapped
 from chaosplay.report.draw.scene import Scene
 from chaosplay.text import plural, printable
@@ -70,6 +71,8 @@ class Watch(Stage):
 
     def sentence(self) -> Line:
         watching = self.watching
+        if watching.service.short_of_files:
+            return [(OUT_OF_FILES, "error!")]
         if not watching.result.begun:
             return [
                 ("Point your client here: ", "text"),
@@ -136,7 +139,9 @@ class Watch(Stage):
 
     def action_freeze(self) -> None:
         try:
-            self.watching.edit(quick_edits.toggle_freeze(self.watching.document, self.watching.service.now()))
+            self.watching.edit(
+                *quick_edits.toggle_freeze(self.watching.document, self.watching.service.now())
+            )
             self.redraw()
         except InputError as error:
             self.say(str(error), "error!")

@@ -24,7 +24,7 @@ class Watching:
         self.marked: set[str] = set()
         self.output: deque[str] = deque(maxlen=_OUTPUT_LINES)
         self.command: Command | None = None
-        self._limits = document.scenario.gate.on_tier(tier).model_copy(
+        self._limits = document.scenario.gate.on_tier_if_any(tier).model_copy(
             update=dict.fromkeys(gate.NOT_SEEN_BY_A_SERVER)
         )
         self.service = Service(document.scenario, host, port, describe=describe)
@@ -41,8 +41,8 @@ class Watching:
         if self.command:
             self.command.end()
 
-    def edit(self, document: Document) -> None:
-        label = describe_changes(self.document.scenario, document.scenario)
+    def edit(self, document: Document, label: str = "") -> None:
+        label = label or describe_changes(self.document.scenario, document.scenario)
         if label:
             self.service.change(document.scenario, label)
         self.document = document

@@ -156,3 +156,30 @@ def test_tune_finds_settings_that_check_then_passes(library):
 def test_tune_names_the_limit_that_is_out_of_reach():
     given = ["--set", "gate.success=0.9", "--set", 'server.faults=[{kind="status"}]']
     assert "success is out of reach" in said(invoke("tune", "tail.toml", *given, status=1))
+
+
+def test_a_hung_call_is_endless_however_short_the_horizon():
+    hanging = ["--set", 'server.faults=[{kind="stall", keepalive=1}]', "--set", "horizon=2"]
+    (report,) = json_of(
+        "check", "tail.toml", *hanging, "--set", "gate={p95=5, max=5, worst_case=100}", status=1
+    )["scenarios"]
+    assert [(check["status"], check["value"]) for check in report["checks"]] == [("fail", None)] * 3
+    assert "gate FAIL" in invoke("predict", "tail.toml", *hanging).output
+
+
+def test_tune_does_not_meet_a_latency_limit_by_failing_every_call():
+    assert "p95 is out of reach" in said(invoke("tune", "tail.toml", "--set", "server.delay=9", status=1))
+
+
+def test_an_empty_value_does_not_take_a_limit_away():
+    assert "has no value" in invoke("check", "tail.toml", "--set", "gate.p95=", status=2).stderr
+
+
+def test_a_scenario_without_the_tier_that_another_names_keeps_its_limits():
+    Path("other.toml").write_text("gate.max = 1")
+    assert json_of("check", ".", "--tier", "ci")["passed"]
+
+
+def test_budget_takes_a_scenarios_limit_and_shows_a_narrow_miss():
+    text = said(invoke("budget", "thirty-means-ninety", "--set", "gate.worst_case=91.49", status=1))
+    assert "91.5 s is over the limit of 91.49 s" in text

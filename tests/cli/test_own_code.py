@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import signal
@@ -47,7 +48,11 @@ def swallows(url):
 def sends_nothing(url):
     return "hi"
 """
-BLIP = 'server.faults = [{ kind = "status", status = 503, first = 1 }]\nclient.library = "httpx"\nload.calls = 3\n'
+BLIP = """
+server.faults = [{ kind = "status", status = 503, first = 1 }]
+client.library = "httpx"
+load.calls = 3
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -190,3 +195,79 @@ def test_the_latency_fixture_keeps_the_cold_case_apart_and_names_the_slowest():
         timed(*[1] * 100).check(p95=5)
     with pytest.raises(chaosplay.InputError, match="a limit"):
         latency.check()
+
+
+def test_a_fast_failure_that_meets_a_latency_limit_is_warned_of():
+    latency = Latency()
+    for _ in range(11):
+        with pytest.raises(KeyError), latency.case("fails"):
+            raise KeyError
+    with pytest.warns(UserWarning, match="failed fast"):
+        latency.check(p50=60)
+
+
+SDK_APP = """
+import openai
+
+def ask(url=None):
+    try:
+        return openai.OpenAI(base_url=url, timeout=30).responses.create(model="m", input="hi")
+    except openai.APIError:
+        return None
+
+if __name__ == "__main__":
+    ask()
+"""
+
+
+@pytest.mark.parametrize(
+    ("faults", "limit", "status", "message"),
+    [
+        ("[]", 60, 2, "never seen to run out"),
+        ("[]", 20, 1, "FAIL"),
+        ('[{kind="status"}]', 60, 1, "91.5 s"),
+        ('[{kind="status"}]', 100, 0, "PASS"),
+    ],
+)
+def test_a_served_worst_case_passes_only_once_the_retries_were_seen_to_run_out(
+    faults, limit, status, message
+):
+    Path("sdk.py").write_text(SDK_APP)
+    done = fresh(
+        "serve",
+        f"--set=server.faults={faults}",
+        f"--set=gate.worst_case={limit}",
+        "--",
+        sys.executable,
+        "sdk.py",
+    )
+    assert (done.returncode, message in " ".join(done.stdout.split())) == (status, True)
+
+
+def test_a_swallowed_error_is_wrong_and_the_functions_own_timeout_counts():
+    Path("sdk.py").write_text(SDK_APP)
+    settings = ['--set=server.faults=[{kind="status", status=400}]', "--set=client.timeout=5"]
+    run = json.loads(fresh("run", "thirty-means-ninety", *settings, "--client", "sdk:ask", "--json").stdout)
+    assert (run["summary"]["outcomes"], run["stated_timeout"]) == ({"wrong": 1}, 30)
+    assert any("own timeout is 30 s" in caution for caution in run["cautions"])
+
+
+def test_worst_case_refuses_wrappers_that_it_cannot_see_into():
+    model = ChatOpenAI(api_key="x", streaming=True)
+    assert chaosplay.worst_case(model).timeouts is None
+    for wrapper in (model.with_retry(), model.with_fallbacks([model]), model.bind(timeout=100)):
+        with pytest.raises(chaosplay.InputError, match="got"):
+            chaosplay.worst_case(wrapper)
+
+
+@posix_only
+def test_serve_says_once_that_it_ran_out_of_open_files():
+    words = ["sh", "-c", 'ulimit -n 32; exec "$@"', "sh", *COMMAND, "serve"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        port = httpx.URL(process.stdout.readline().strip()).port
+        with contextlib.ExitStack() as connections, contextlib.suppress(ConnectionError):
+            for _ in range(40):
+                connections.enter_context(socket.create_connection(("127.0.0.1", port)))
+            process.wait(60)
+        errors = process.communicate(timeout=60)[1]
+    assert (process.returncode, errors.count("\n"), "ulimit -n" in errors) == (2, 1, True)

@@ -63,7 +63,7 @@ def test_the_text_of_a_run_has_the_timeline_the_findings_and_the_clock():
 def test_compare_shows_the_gain_and_the_cost():
     assert json_of("run", "stacked-retries", "--compare")["change"]["requests"] == -6
     text = said(invoke("run", "retry-after", "--compare"))
-    assert "−1 cost" in text and "−103 s" in text and "+ deadline 20 s" in text
+    assert "−1 (cost)" in text and "−103 s" in text and "+ deadline 20 s" in text
 
 
 def test_a_run_is_saved_exported_and_printed_again():
@@ -102,7 +102,8 @@ def test_bad_input_exits_with_2_and_says_why(words, message):
 
 
 def modules_after(statement):
-    code = f"import sys\ntry:\n    {statement}\nexcept SystemExit as stop:\n    assert not stop.code\nprint(*sys.modules)"
+    code = f"import sys\ntry:\n    {statement}\nexcept SystemExit as stop:\n    assert not stop.code\n"
+    code += "print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     return set(done.stdout.splitlines()[-1].split())
 

@@ -87,3 +87,21 @@ def test_the_server_remembers_a_bounded_number_of_requests(monkeypatch):
         for _ in range(12):
             client.post(f"{running.origin}/v1/responses", json={"input": ""})
         assert (len(running.snapshot().requests), running.snapshot().total) == (5, 12)
+
+
+@pytest.mark.parametrize("settings", [{"faults": [{"kind": "truncate"}]}, {"chunk_interval": 5}])
+def test_streams_that_end_early_or_are_left_on_purpose_are_separate_calls(chaos_server, settings):
+    chaos_server.configure(**settings)
+    with openai.OpenAI(base_url=chaos_server.base_url, api_key="unused") as client:
+        for _ in range(12):
+            with client.responses.create(model="m", input="one prompt", stream=True) as stream:
+                next(stream)
+    trace = seen(chaos_server)
+    assert (trace["summary"]["calls"], trace["findings"]) == (12, [])
+
+
+@pytest.mark.parametrize(("language", "findings"), [("python", ["no-timeout"]), ("js", [])])
+def test_only_the_python_sdk_means_no_timeout_by_stating_none(chaos_server, language, findings):
+    headers = {"x-stainless-lang": language, "x-stainless-retry-count": "0"}
+    httpx.post(f"{chaos_server.base_url}/responses", json={"input": ""}, headers=headers, trust_env=False)
+    assert [finding["id"] for finding in seen(chaos_server)["findings"]] == findings

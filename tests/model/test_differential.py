@@ -39,3 +39,19 @@ def test_the_closed_form_for_timeouts_is_what_a_silent_provider_brings_about():
             compared += ending.duration == pytest.approx(bound)
     # Only a breaker, a budget or a shared deadline inside a retry may leave the bound loose.
     assert compared > 350
+
+
+def test_no_late_failure_with_the_longest_retry_after_exceeds_its_closed_form():
+    for seed in range(150):
+        client = random_scenario(seed).client.model_copy(update={"timeout": 10.0})
+        for code in (400, 429):
+            fault = status(code, headers={"Retry-After": 120, "x-should-retry": "true"})
+            server = {"delay": 9.999, "faults": [fault]}
+            keys = {
+                "client": client.to_dict(),
+                "server": server,
+                "backups": {"second": server},
+                "horizon": "7d",
+            }
+            (ending,) = simulate(checked(keys), Jitter(1.0)).endings
+            assert ending.duration <= worst_case(client).retry_after + 1e-5, seed

@@ -1,3 +1,4 @@
+from itertools import pairwise
 from statistics import median
 
 import pytest
@@ -90,7 +91,7 @@ def test_the_rate_limits_retry_after_is_true():
 def test_poisson_arrivals_keep_the_rate_and_start_at_zero():
     load = {"rate": 10, "duration": 300, "arrivals": "poisson"}
     starts = [call.start for call in chaosplay.predict(keys_of(load=load)).timeline.in_order]
-    gaps = [later - earlier for earlier, later in zip(starts, starts[1:], strict=False)]
+    gaps = [later - earlier for earlier, later in pairwise(starts)]
     assert (starts[0], len(starts)) == (0, pytest.approx(3000, rel=0.06))
     assert median(gaps) == pytest.approx(0.0693, rel=0.1)
 

@@ -48,7 +48,7 @@ def test_a_result_that_depends_on_the_finish_signal_says_so():
     [
         ("stacked-retries", "1 call sent 9 requests: 3 SDK attempts × 3 middleware attempts."),
         ("three-layers", "4 SDK attempts × 4 middleware attempts × 4 tenacity attempts."),
-        ("half-an-answer", "no error, but only 38 of 83 characters."),
+        ("half-an-answer", "no error, but only 40 of 83 characters."),
         ("breaker", "The breaker opened twice, and a good probe closed it."),
     ],
 )

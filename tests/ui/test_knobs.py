@@ -31,7 +31,7 @@ async def test_a_turn_moves_the_prediction(user):
     await user.type("0")
     await user.sees("requests 3")
     await user.press("x")
-    await user.sees("2 default")
+    await user.sees("(2)")
 
 
 @using(playground)

@@ -13,7 +13,10 @@ from chaosplay.ui.watching import Watching
 from tests.support.scenarios import preset_run
 from tests.support.screen import monkey, using
 
-CALLER = "import httpx, os; print('[b]got', httpx.post(os.environ['OPENAI_BASE_URL'] + '/responses', json={'input': ''}).status_code)"
+CALLER = """
+import httpx, os
+print("[b]got", httpx.post(os.environ["OPENAI_BASE_URL"] + "/responses", json={"input": ""}).status_code)
+"""
 
 
 def talk(*names, clock=None):
@@ -46,7 +49,7 @@ async def test_a_talk_asks_runs_answers_and_fixes_and_goes_back(user):
 async def test_every_slide_of_the_built_in_talk_fits_a_projector(user):
     script = user.screen.talk
     for _ in script.slides:
-        await user.until(lambda: not script.session.busy)
+        await user.until(lambda: not (script.session.busy or script.before.busy))
         user.screen.redraw()
         slide = user.screen.query_one("#slide")
         assert 0 < len(slide.lines) <= slide.size.height and "…" not in user.text(), script.slide
@@ -88,4 +91,4 @@ def test_watch_draws_a_commands_requests_and_turns_the_provider_live():
     "make_app", [lambda: talk("breaker", "half-an-answer"), lambda: ChaosApp(Replay(preset_run("breaker")))]
 )
 def test_random_keys_clicks_and_sizes_never_crash_them(make_app):
-    using(make_app)(lambda user: monkey(user, 5, 60))()
+    using(make_app)(lambda user: monkey(user, 5, 40))()

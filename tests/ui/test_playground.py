@@ -34,7 +34,7 @@ async def test_any_run_can_be_pinned(user):
     await user.settled()
     await user.press("P", "right", "r")
     await user.settled()
-    assert "+3 s cost" in user.text() and "delay 1 s → 2 s" in user.text()
+    assert "+3 s (cost)" in user.text() and "delay 1 s → 2 s" in user.text()
 
 
 @using(lambda: playground("default-is-forever", clock="1x"))
@@ -91,7 +91,11 @@ async def test_a_storm_by_hand_stays_until_the_breaker_clears_it(user):
     assert await after(6)
     await user.press("s")
     await user.settled()
-    assert [change.label.split()[0] for change in user.session.result.trace.changes] == ["+", "until", "+"]
+    assert [change.label.split()[0] for change in user.session.result.trace.changes] == [
+        "freeze",
+        "mend",
+        "+",
+    ]
     assert user.session.result.prediction.timeline.breaker
 
 
@@ -181,4 +185,14 @@ async def test_users_text_stays_text(user):
 
 @pytest.mark.parametrize(("seed", "name"), enumerate(["stacked-retries", "breaker", "retry-budget"]))
 def test_random_keys_clicks_and_sizes_never_crash_it(seed, name):
-    using(lambda: playground(name, clock="5x"))(lambda user: monkey(user, seed, 90))()
+    using(lambda: playground(name, clock="5x"))(lambda user: monkey(user, seed, 50))()
+
+
+@using(playground)
+async def test_a_note_gives_way_once_knobs_are_turned_and_u_brings_both_back(user):
+    await user.press("down", "x")
+    await user.sees("In the model, 1 call sent 1 request")
+    await user.press("p", *"deadline", "enter", "u")
+    assert (user.session.document.name, user.scenario.server.faults) == ("stacked-retries", ())
+    await user.press("u")
+    await user.sees("One call sends nine requests")

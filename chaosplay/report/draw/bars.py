@@ -99,7 +99,7 @@ class Painter:
         attempts = call.attempts if part is None else call.attempts[part.start : part.stop]
         for wait in call.backoffs:
             if part is None or wait.after - 1 in part:
-                self._wait(row, wait, predicted, labelled=part is None)
+                self._wait(row, wait, predicted, part is None, call.deadline)
         starts = Counter(self._attempt(row, call, attempt, predicted, part is None) for attempt in attempts)
         for attempt in attempts:
             at = self.scale.column(attempt.start if attempt.sent is None else attempt.sent)
@@ -111,7 +111,7 @@ class Painter:
             self._marks(row, call, predicted)
         return row
 
-    def _wait(self, row: Row, wait: Backoff, predicted: bool, labelled: bool) -> None:
+    def _wait(self, row: Row, wait: Backoff, predicted: bool, labelled: bool, deadline: float | None) -> None:
         kind = wait_kind(wait)
         glyph, role, _ = LEGEND[kind]
         until = wait.end if wait.end is not None else max(self.now, wait.start + (wait.planned or 0))
@@ -122,6 +122,7 @@ class Painter:
             self.used.add(kind)
         if labelled and not predicted and kind != "sdk":
             name = "Retry-After" if kind == "hint" else wait.layer
+            end = min(end, self.scale.column(deadline)) if deadline and deadline > wait.start else end
             row.label(start, end, role, f" {name} {seconds(until - wait.start)} ", f" {name} ")
 
     def _attempt(self, row: Row, call: Call, attempt: Attempt, predicted: bool, labelled: bool) -> int | None:

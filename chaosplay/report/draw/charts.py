@@ -112,5 +112,8 @@ class Chart(NamedTuple):
 
     def _over(self, upwards: list[Row], column: int, floor: int, glyph: str, role: str) -> None:
         row = upwards[min(floor, len(upwards) - 1)]
+        if row.glyphs[column] in "▁▂▃▄" or (len(upwards) < 3 and row.glyphs[column] != " "):
+            # The data comes first.
+            return
         filled = row.glyphs[column] in "▅▆▇█▓" or row.roles[column].endswith("*")
         row.put(column, glyph, row.roles[column].rstrip("*") + "*" if filled else role + "!")

@@ -13,7 +13,7 @@ from chaosplay.scenario.schema import Scenario
 from chaosplay.text import number, plural, seconds
 from chaosplay.trace.trace import Trace
 
-_FIGURES_WIDTH = 23
+_FIGURES_WIDTH = 21
 
 
 def capacity_of(scenario: Scenario) -> float | None:
@@ -112,7 +112,7 @@ def draw_crowd(scene: Scene, view: Viewport, width: int, height: int) -> Picture
     room = height - len(lines)
     footer_height = (
         0
-        if room < 7
+        if room < 6
         else 1
         if room < 15 + 4 * bool(before)
         else min(10, max(5, room // (3 if scene.time_limits else 4)))
@@ -156,9 +156,9 @@ def _footer(scene: Scene, width: int, height: int) -> list[Line]:
     if height == 1:
         return [[(f" {figure} ", role + "*"), (" ", "text"), *latency_line(trace, width - len(figure) - 3)]]
     per = "step" if scene.result.scenario.load.steps > 1 else "call"
-    left: list[Line] = [[(f"requests per {per}" if measured else f"predicted, per {per}", "text!")]]
+    left: list[Line] = [[(f"requests per {per}", "text!")]]
     left += [[(row, role)] for row in digits.medium(figure)]
-    left.append([(f"{plural(summary.requests, 'request')}", "dim")])
+    left.append([(plural(summary.requests, "request") if measured else "predicted", "dim")])
     right = draw_histogram(
         trace, scene.time_limits, "accent" if measured else "faint", width - _FIGURES_WIDTH - 1, height
     )

@@ -27,6 +27,11 @@ def tall(text: str) -> list[str]:
     return [row.replace("#", "██").replace(".", "  ") for row in _pixels(text)]
 
 
+def slim(text: str) -> list[str]:
+    """Five rows high, and half as wide."""
+    return [row.replace("#", "█").replace(".", " ") for row in _pixels(text)]
+
+
 def medium(text: str) -> list[str]:
     """Three rows high."""
     pixels = _pixels(text)

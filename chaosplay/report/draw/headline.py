@@ -23,6 +23,7 @@ def main_figures(result: Result, now: float = 0.0) -> list[Figure]:
     took = getattr(summary, latency)
     took = (now if summary.calls == 1 else 0) if took is None else took
     which = "" if summary.calls == 1 else ", slowest" if latency == "max" else ", p95"
+    which += ", with refusals" * (latency == "p95" and "rejected" in summary.outcomes)
     others = [name for name in summary.outcomes if name != "ok"]
     role = "wrong" if "wrong" in others else others[-1] if others else "ok" if summary.ok else "text"
     rest = "".join(f", {summary.outcomes[name]:,} {name}" for name in ("wrong", "degraded") if name in others)
@@ -34,15 +35,22 @@ def main_figures(result: Result, now: float = 0.0) -> list[Figure]:
             f"of {summary.calls:,} answered{rest}",
             "error" if role == "rejected" else role,
         ),
-        Figure(latency, f"{took:.1f}" if took < 100 else number(took, 0), f"seconds{which}"),
+        Figure(latency, _digits_of(took, final=summary.samples > 0), f"seconds{which}"),
     ]
+
+
+def _digits_of(took: float, final: bool) -> str:
+    if took >= 100:
+        return number(took, 0)
+    # A running count keeps its width; a result is written as the sentence beside it writes it.
+    return number(took, 2 if took < 10 else 1) if final else f"{took:.1f}"
 
 
 def in_large_digits(
     figures: list[Figure], beneath: Callable[[Figure], list[Line]], width: int, tall: bool
 ) -> list[Line]:
     """Side by side, each over its caption, in the largest digits that fit."""
-    for font in (digits.tall, digits.medium, lambda text: [text])[not tall :]:
+    for font in (digits.tall, digits.slim, digits.medium, lambda text: [text])[0 if tall else 2 :]:
         columns = [
             [
                 *([(row, each.role)] for row in font(each.digits)),

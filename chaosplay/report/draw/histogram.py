@@ -63,4 +63,8 @@ def draw_histogram(trace: Trace, limits: dict[str, float], role: str, width: int
     for tick in re.finditer(r"\S+", "".join(ticks.glyphs)):
         if axis.is_blank(max(0, tick.start() - 1), min(width, tick.end() + 1)):
             axis.write(tick.start(), tick[0], "dim")
-    return [latency_line(trace, width), *(row.line() for row in rows), axis.line()]
+    return [
+        [("│ ", "faint"), ("latency  ", "text!"), *latency_line(trace, width - 11)],
+        *(row.line() for row in rows),
+        axis.line(),
+    ]

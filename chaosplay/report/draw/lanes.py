@@ -20,6 +20,11 @@ def lanes_fit(scene: Scene, height: int) -> bool:
     return not scene.result.endless and scene.lane_count <= max(12, height - 3)
 
 
+def under_way(call: Call, moment: float) -> bool:
+    """Wide enough to catch calls that took no time at all, as rejected ones do."""
+    return call.start <= moment + 0.25 and (call.end is None or call.end >= moment - 0.25)
+
+
 def draw_lanes(
     scene: Scene, view: Viewport, width: int, height: int, cursor: bool = False, headline: bool = False
 ) -> Picture:
@@ -31,7 +36,7 @@ def draw_lanes(
     calls = _listed(scene, view)
     lanes = _Lanes(scene, Painter(scale, scene.now), right)
     if view.follow and isinstance(calls, range) and len(calls) > room // (1 + bool(scene.pinned)):
-        view.selected = len(scene.result.calls) - 1
+        view.selected = 0 if scene.result.trace.ended else len(scene.result.calls) - 1
     view.selected = min(max(0, view.selected), max(0, len(calls) - 1))
 
     full = 1 + bool(scene.pinned) + bool(scene.prediction and scene.result.begun)
@@ -94,13 +99,8 @@ def _listed(scene: Scene, view: Viewport) -> list[int] | range:
     key = id(trace), progress, view.order, view.only, view.around
     if view.lanes_cache[0] != key:
         calls = [call for call in trace.in_order if view.only in (None, call.outcome)]
-        if (moment := view.around) is not None:
-            # Wide enough to catch calls that took no time at all, as rejected ones do.
-            calls = [
-                call
-                for call in calls
-                if call.start <= moment + 0.25 and (call.end is None or call.end >= moment - 0.25)
-            ]
+        if view.around is not None:
+            calls = [call for call in calls if under_way(call, view.around)]
         if view.order == "slowest":
             calls.sort(key=lambda call: -(scene.now - call.start if call.duration is None else call.duration))
         elif view.order == "outcome":
@@ -126,23 +126,19 @@ class _Lanes:
     def of(self, number: int, selected: bool, with_model: bool) -> list[Line]:
         scene, measured, expected = self._scene, self._measured(number), self._expected(number)
         name = f"{'≈' if scene.result.inferred else ''}{'call ' if number < 999 else ''}{number + 1}"
-        lines = []
-        if scene.pinned and scene.lane_count == 1:
-            name = "after"
-        if scene.pinned:
-            before = scene.pinned.trace.calls.get(number)
-            lines.append(
-                self._lane("before" if scene.lane_count == 1 else "  before", "dim", before, earlier=True)
-            )
+        alone = scene.lane_count == 1
+        name = "after" if scene.pinned and alone else name
         role = "accent*" if selected else "text!"
-        if measured or not expected:
-            lines.append(self._lane(name, role, measured))
+        if measured or not expected or (with_model and scene.result.begun):
+            lines = [self._lane(name, role, measured)]
             if expected and with_model:
                 lines.append(self._lane("  model", "model", expected, predicted=True))
         else:
-            lines.append(self._lane(name, role, expected, predicted=True))
-            if with_model and scene.result.begun:
-                lines[-1:] = [self._lane(name, role, None), self._lane("  model", "model", expected, True)]
+            lines = [self._lane(name, role, expected, predicted=True)]
+        if scene.pinned:
+            earlier = scene.pinned.trace.calls.get(number)
+            before = self._lane("before" if alone else "  before", "dim", earlier, earlier=True)
+            lines.insert(0 if alone else len(lines), before)
         return lines
 
     def _lane(
@@ -220,14 +216,22 @@ class _Lanes:
             then += [describe_wait(wait) for wait in call.backoffs if wait.after == last.number + 1]
         role = "model" if predicted else attempt_role(call, last)
         painted = [at for at, glyph in enumerate(bars.glyphs) if glyph != " "] or [0]
-        for tail in (", ".join(then), *then[-1:], ""):
-            length = cell_len(what) + (cell_len(tail) + 2 if tail else 0)
-            at = painted[-1] + 2 if painted[-1] + 2 + length <= row.width else painted[0] - length - 1
-            if at >= 0:
-                row.write(at, what, role)
-                row.write(at + cell_len(what), f", {tail}" if tail else "", "model" if predicted else "dim")
+        brief = what if len(attempts) > 1 or last.end is None else last.result
+        labels = [
+            (what, ", ".join(then)),
+            (brief, ", ".join(then)),
+            (brief, "".join(then[-1:])),
+            (what, ""),
+            (brief, ""),
+        ]
+        for head, tail in labels:
+            tail = f", {tail}" if tail else ""
+            after, before = painted[-1] + 2, painted[0] - cell_len(head + tail) - 1
+            fits_after = after + cell_len(head + tail) <= row.width
+            if fits_after or (before >= 0 and (head, tail[2:]) != labels[0]):
+                at = after if fits_after else before
+                row.write(at, head, role)
+                row.write(at + cell_len(head), tail, "model" if predicted else "dim")
                 break
-        else:
-            row.write(scale.width + 1, last.result or "waiting", role)
         numbers = f"{part.start + 1}–{last.number + 1}" if len(attempts) > 1 else f"{part.start + 1}"
         return named(f"   #{numbers}", row, "model" if predicted else "dim")

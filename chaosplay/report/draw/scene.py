@@ -86,11 +86,13 @@ class Scene:
             start = max(0.0, self.now - 0.75 * _ENDLESS_WINDOW)
             return start, start + (_ENDLESS_WINDOW if self.now > 45 else _ENDLESS_WINDOW / 2)
         end = max(self.now, self.length, self.pinned.trace.now if self.pinned else 0)
-        if prediction := result.prediction:
+        if prediction := self.prediction:
             end = max(end, prediction.timeline.now, prediction.max.high)
-        elif not (result.trace.ended or self.length):
+        elif result.scenario.load.duration and not result.inferred:
+            end = max(end, result.scenario.load.duration * 1.05)
+        elif not (result.trace.ended or self.length or end > self.now):
             # With nothing to say how long it will last, the axis grows in steps and not on every frame.
-            end = 10 * 1.5 ** math.ceil(math.log(max(end, 10) / 10, 1.5))
+            end = 4 * 1.5 ** math.ceil(math.log(max(end, 4) / 4, 1.5))
         end = max([end] + [limit for limit in self.time_limits.values() if limit < 2 * end])
         start = result.calls[0].start if result.inferred and result.calls else 0.0
         return start, max(end, start) + (0.02 * (end - start) or 1.0)

@@ -1,5 +1,7 @@
 """Predicted against measured, the worst cases, the gate's verdict, and findings."""
 
+from bisect import bisect_right
+
 from chaosplay.model.prediction import COUNTS
 from chaosplay.model.worst_case import WorstCase
 from chaosplay.report import gate
@@ -38,7 +40,7 @@ def difference(figure: str, before: float | None, after: float | None) -> tuple[
     better = (after > before) == (figure == "ok")
     sign = "+" if after > before else "−"
     return (
-        f"{sign}{shown(figure, abs(after - before))}{'' if better else ' cost'}",
+        f"{sign}{shown(figure, abs(after - before))}{'' if better else ' (cost)'}",
         "ok" if better else "degraded",
     )
 
@@ -66,25 +68,12 @@ def figures_table(scene: Scene, brief: bool = False, with_prediction: bool = Tru
         cells = [(of_all(name, shown(name, getattr(earlier, name)), earlier.calls), "text") for name in names]
         columns.append([("before", "dim"), *cells])
     if with_prediction and not result.inferred:
-        heading = "predicted"
-        if result.endless and scene.expected:
-            heading = f"first {seconds(round(scene.expected.in_order[-1].start))}"
-        total = (
-            len(scene.expected.calls) if scene.expected and scene.prediction and scene.prediction.runs else 0
-        )
-        cells = [
-            (
-                of_all(name, predicted(result, name), total)
-                if total and not earlier
-                else predicted(result, name),
-                "model!",
-            )
-            for name in names
-        ]
-        columns.append([(heading, "dim"), *cells])
+        columns.append(_predicted_column(scene, names, with_total=not earlier))
     cells = []
     for name in names:
         text = shown(name, getattr(summary, name)) if result.begun else "–"
+        if name == "max" and "hung" in summary.outcomes:
+            text = f"over {text}"
         if result.begun and (result.inferred or earlier or not with_prediction):
             text = of_all(name, text, summary.calls)
         if misses is None:
@@ -106,17 +95,40 @@ def figures_table(scene: Scene, brief: bool = False, with_prediction: bool = Tru
     ]
 
 
+def _predicted_column(scene: Scene, names: list[str], with_total: bool) -> list[tuple[str, str]]:
+    result, expected = scene.result, scene.expected
+    texts = {name: predicted(result, name) for name in names}
+    if result.endless and expected:
+        # A run with no end has no totals, so one run of the model is read up to the present.
+        moment = scene.now if result.begun else expected.now
+        requests = sum(
+            bisect_right(each, moment) for each in (expected.first_requests, expected.retry_requests)
+        )
+        counts = {"requests": requests, "ok": bisect_right(expected.answers, moment)}
+        known = counts if moment <= expected.now else {}
+        cells = [(f"≈ {known[name]:,}" if name in known else "–", "model!") for name in names]
+        return [(f"predicted by {seconds(round(moment))}", "dim"), *cells]
+    if with_total and expected and scene.prediction and scene.prediction.runs:
+        texts["ok"] += f" of {len(expected.calls):,}"
+    return [("predicted", "dim"), *((text, "model!") for text in texts.values())]
+
+
 def worst_case_lines(result: Result) -> list[Line]:
     worst = result.worst_case
     unbounded = "if bytes trickle in" if worst.any is None else "whatever happens"
-    reasons = (
+    reasons: tuple[tuple[float | None, str], ...] = (
         (worst.timeouts, "if all attempts time out"),
         (worst.retry_after, "with Retry-After"),
         (worst.any, unbounded),
     )
+    reasons = reasons[2:] if worst.any is not None and worst.any == worst.timeouts else reasons
     width = max(len(seconds(value)) for value, _ in reasons)
     lines: list[Line] = [
-        [("worst case: ", "dim"), (plural(worst.requests, "request"), "text!"), (" a call", "dim")]
+        [
+            ("worst case: " if not result.inferred or result.retries_ran_out else "at least: ", "dim"),
+            (plural(worst.requests, "request"), "text!"),
+            (" a call", "dim"),
+        ]
     ]
     for value, reason in reasons:
         lines.append(
@@ -131,6 +143,9 @@ def worst_case_lines(result: Result) -> list[Line]:
 
 def worst_case_line(worst: WorstCase, width: int) -> Line:
     line: Line = [("worst case ", "dim")]
+    if worst.timeouts == worst.any:
+        why = " with no timeout" if worst.any is None else " whatever happens"
+        return [*line, (seconds(worst.any), "error!" if worst.any is None else "text!"), (why, "dim")]
     for value, name in ((worst.timeouts, "timeouts"), (worst.retry_after, "Retry-After"), (worst.any, "any")):
         line += [
             ("∞" if value is None else seconds(value), "error!" if value is None else "text!"),

@@ -19,7 +19,7 @@ def check_lines(checks: list[gate.Check], width: int) -> list[Line]:
             (f"{check.figure:>10}  ", "text!"),
             (check.bound, "dim"),
         ]
-        note = [(f"  {check.note}", "degraded" if check.note.startswith("met only") else "dim")]
+        note = [(f"  {check.note}", "degraded" if check.hollow else "dim")]
         lines += wrapped(line + note, width, indent=8)
     return lines
 
@@ -41,7 +41,7 @@ def tuning_lines(tuning: Tuning, width: int) -> list[Line]:
     )
     lines.append([])
     if tuning.best:
-        lines.append([("  timeout  retries  deadline  answered      p95  requests  worst case", "dim")])
+        lines.append([("  timeout  retries  deadline  answered      p95  req/call  worst case", "dim")])
     for candidate in tuning.best:
         deadline = seconds(candidate.deadline) if candidate.deadline else "–"
         text = (

@@ -1,0 +1,1 @@
+"""Speed, as ratios to baselines from the same run. See docs/speed.md."""

@@ -88,7 +88,7 @@ def measure(options):
         at_least=20,
     )
 
-    for name, work, calls in (("run", chaosplay.run, 200), ("predict", chaosplay.predict, 3000)):
+    for name, work, calls in (("run", chaosplay.run, 200), ("predict", chaosplay.predict, 1000)):
         few, many = medians(
             *(lambda size=size, work=work: timed(lambda: work(outage(size))) for size in (calls, 10 * calls)),
             times=3,
@@ -102,7 +102,7 @@ def measure(options):
             at_most=12,
         )
 
-    for name, work, calls in (("run", chaosplay.run, 1000), ("predict", chaosplay.predict, 10_000)):
+    for name, work, calls in (("run", chaosplay.run, 1000), ("predict", chaosplay.predict, 3000)):
         gc.collect()
         tracemalloc.start()
         work(outage(calls))

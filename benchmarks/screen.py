@@ -53,6 +53,8 @@ def terminal(words):
         "COLUMNS": "120",
         "LINES": "36",
     }
+    # An installed package has its bytecode.
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)
     with subprocess.Popen(words, stdin=theirs, stdout=theirs, stderr=theirs, env=environment) as process:
         try:
             yield Terminal(ours)

@@ -24,7 +24,7 @@ MINIMAL = [sys.executable, "-m", "benchmarks.baselines", "server"]
 
 @contextmanager
 def server(words, url=None):
-    """Its output, the log of requests included, goes to a file. The first line is the URL unless one is given."""
+    """Its output, log included, goes to a file. The first line is the URL, unless one is given."""
     with tempfile.NamedTemporaryFile("w") as log, subprocess.Popen(words, stdout=log, stderr=log) as process:
         try:
             for _ in range(300):
@@ -40,9 +40,8 @@ def server(words, url=None):
 
 def requests_a_second(url):
     with tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
-        script.write(
-            f'wrk.method = "POST"\nwrk.body = \'{BODY}\'\nwrk.headers["Content-Type"] = "application/json"\n'
-        )
+        script.write(f"wrk.method = 'POST'\nwrk.body = '{BODY}'\n")
+        script.write("wrk.headers['Content-Type'] = 'application/json'\n")
         script.flush()
         report = subprocess.check_output(
             ["wrk", "-t1", "-c32", "-d3s", "-s", script.name, f"{url}/chat/completions"], text=True
@@ -52,7 +51,8 @@ def requests_a_second(url):
 
 
 async def p99_of_500(url):
-    request = f"POST /v1/chat/completions HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {len(BODY)}\r\n\r\n{BODY}".encode()
+    head = f"POST /v1/chat/completions HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {len(BODY)}"
+    request = f"{head}\r\n\r\n{BODY}".encode()
 
     async def one():
         began = time.perf_counter()

@@ -1,9 +1,12 @@
 """The command line. Each command is a module, imported only when it is asked for."""
 
+import contextlib
+import gc
 import importlib
 import io
 import os
 import sys
+import threading
 import warnings
 from typing import Any
 
@@ -96,7 +99,22 @@ def cli() -> None:
 def main() -> None:
     if sys.stdout is None:
         sys.exit("chaosplay: standard output is closed.")
+    # Imports and traces make many objects and little garbage, so the collector can look less often.
+    gc.set_threshold(20_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
-    cli(prog_name="chaosplay")
+    try:
+        cli(prog_name="chaosplay")
+    except SystemExit as stop:
+        if any(thread.name.startswith("chaosplay-") for thread in threading.enumerate()):
+            _leave_at_once(stop.code if isinstance(stop.code, int) else 0)
+        raise
+
+
+def _leave_at_once(status: int) -> None:
+    """An orderly exit would wait for a blocked client, or abort in a library that is still loading."""
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError):
+            stream.flush()
+    os._exit(status)

@@ -1,7 +1,10 @@
+import gc
+import os
+
 import click
 
 from chaosplay.cli.options import Adjustments, adjustable, clock_option, scenario_argument, tier_option
-from chaosplay.cli.screen import open_app, require_terminal, theme_option
+from chaosplay.cli.screen import has_terminal, open_app, require_terminal, theme_option
 from chaosplay.scenario import presets
 
 
@@ -15,10 +18,17 @@ def command(
     source: str | None, adjustments: Adjustments, clock: str | None, tier: str | None, theme: str | None
 ) -> None:
     """Open the playground. This is the default command."""
+    if not has_terminal():
+        # A bad scenario is the more useful thing to hear of.
+        adjustments.open(source)
+    require_terminal(instead="run SCENARIO")
+    # Nothing made before the first frame is garbage; the app turns the collector on again.
+    gc.disable()
+    # Else pydantic reads every installed package's metadata, looking for plugins that have no business here.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from chaosplay.ui.app import ChaosApp
     from chaosplay.ui.playground import Playground
     from chaosplay.ui.session import Session
 
     session = Session(adjustments.open(presets.DEFAULT if source is None else source), clock, tier)
-    require_terminal(instead="run SCENARIO")
     open_app(ChaosApp(Playground(session), theme))

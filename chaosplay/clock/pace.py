@@ -14,7 +14,7 @@ class Pace:
     def __init__(self, speed: float = math.inf, *, share_cpu: bool = False) -> None:
         self._speed = speed
         self._paused = False
-        self._share_cpu = share_cpu
+        self.shares_cpu = share_cpu
         self._wake = threading.Event()
         self._rested = time.perf_counter()
         # The virtual time, and the wall time at which it was due.
@@ -61,7 +61,7 @@ class Pace:
         self._wake.set()
 
     def breathe(self) -> None:
-        if self._share_cpu and time.perf_counter() - self._rested > _WORK:
+        if time.perf_counter() - self._rested > _WORK:
             time.sleep(_REST)
             self._rested = time.perf_counter()
 

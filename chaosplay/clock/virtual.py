@@ -51,7 +51,7 @@ class Timer:
 class _IdleSelector(selectors.BaseSelector):
     """Watches no descriptor. Where a real loop would block, this one lets time pass."""
 
-    def __init__(self, when_idle: Callable[[], None], breathe: Callable[[], None]) -> None:
+    def __init__(self, when_idle: Callable[[], None], breathe: Callable[[], None] | None) -> None:
         self._when_idle, self._breathe = when_idle, breathe
         self._keys: dict[Any, selectors.SelectorKey] = {}
 
@@ -66,7 +66,8 @@ class _IdleSelector(selectors.BaseSelector):
         return self._keys
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        self._breathe()
+        if self._breathe:
+            self._breathe()
         if timeout is None:
             self._when_idle()
         return []
@@ -82,7 +83,8 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         self._knocked = False
         self._listeners: dict[int, Callable[[], asyncio.Protocol]] = {}
         self._silent_pair: tuple[socket.socket, socket.socket] | None = None
-        super().__init__(_IdleSelector(self._let_time_pass, self._pace.breathe))
+        breathe = self._pace.breathe if self._pace.shares_cpu else None
+        super().__init__(_IdleSelector(self._let_time_pass, breathe))
 
     def time(self) -> float:
         return self._now
@@ -128,8 +130,11 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         timer = heapq.heappop(timers)[2]
         if due > self._now:
             self._now = due
-        if timer.callback:
+        if timer.context and timer.callback:
             self.call_soon(timer.callback, *timer.args, context=timer.context)
+        elif timer.callback:
+            # Nothing else is ready, so it runs here, and spares a turn of the loop.
+            timer.callback(*timer.args)
 
     def call_soon_threadsafe(
         self, callback: Callable[[*Args], object], *args: *Args, context: Context | None = None

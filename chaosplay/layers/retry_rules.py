@@ -9,7 +9,7 @@ BUCKET = 10.0
 def is_hopeless(status: int, text: str) -> bool:
     if 400 <= status < 500 and status not in (408, 409, 429):
         return True
-    return any(code in text for code in QUOTA_CODES)
+    return bool(text) and any(code in text for code in QUOTA_CODES)
 
 
 def is_transient(error: BaseException) -> bool:

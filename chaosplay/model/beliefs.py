@@ -4,6 +4,7 @@ import email.utils
 import math
 import time
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 from chaosplay.scenario.client import Client, Timeouts
@@ -53,6 +54,7 @@ class Effective:
         )
 
 
+@cache
 def sdk_backoff(retry: int) -> Window:
     longest = min(0.5 * 2.0 ** min(retry, 10), 8.0)
     return Window(0.75 * longest, longest)
@@ -83,7 +85,7 @@ def retries_of(layer: Retry, client: Client) -> int:
 
 
 def sdk_retries(refusal: Refusal) -> bool:
-    order = _header(refusal, "x-should-retry")
+    order = _header(refusal, "x-should-retry") if refusal.headers else None
     if order in ("true", "false"):
         return order == "true"
     return refusal.status in (408, 409, 429) or refusal.status >= 500

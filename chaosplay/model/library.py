@@ -104,7 +104,7 @@ class ModelledLibrary:
                 return self._broken("timeout", answered)
             for output in outputs:
                 error: Exception | None = None
-                if isinstance(output, Head | Refusal):
+                if isinstance(output, (Refusal, Head)):
                     status = output.status if isinstance(output, Refusal) else 200
                     recorder.emit(AttemptAnswered(recorder.now(), turn.call, attempt, status, output.headers))
                     if isinstance(output, Refusal):

@@ -21,6 +21,8 @@ MOST_RUNS, FEWEST_RUNS = 400, 5
 _EVENTS_TO_SPEND = 200_000
 # With this few calls, all waits may well fall near one end together, so both ends are sampled too.
 _FEW_CALLS = 10
+# A run this short is over so soon that an estimate waits for the two that may make it exact.
+_QUICK_EVENTS = 200
 _FIRST_ESTIMATE_EVENTS = 512 * 24
 # Student's t for 99.5%, two-sided, by the degrees of freedom from which it applies.
 _T = {4: 5.60, 5: 4.77, 6: 4.32, 7: 4.03, 8: 3.83, 10: 3.58, 15: 3.29, 20: 3.15, 30: 3.03, 60: 2.91}
@@ -71,8 +73,9 @@ class _Sampler:
         timeline = Trace(first.events)
         if not jitter.mattered:
             return self._result(timeline, exact=independent and not exactness.calls_interact(scenario, first))
-        if self._on_estimate:
-            self._on_estimate(replace(self._result(timeline, exact=False), settled=False))
+        quick = len(first.events) < _QUICK_EVENTS
+        if not quick:
+            self._estimate(timeline)
         if few or (independent and not exactness.calls_interact(scenario, first)):
             low, high = self._run(Jitter(0.0)), self._run(Jitter(1.0))
             exact = (
@@ -85,12 +88,18 @@ class _Sampler:
                 self._keep(high)
             if exact:
                 return self._result(timeline, exact=True)
+        if quick:
+            self._estimate(timeline)
         wanted = MOST_RUNS if few else max(FEWEST_RUNS, min(MOST_RUNS, _EVENTS_TO_SPEND // len(first.events)))
         wanted = min(wanted, max(FEWEST_RUNS, 2 * _EVENTS_TO_SPEND // len(first.events)))
         self._planned = self._done + wanted - len(self._figures)
         while len(self._figures) < wanted:
             self._keep(self._run(Jitter(self._dice())))
         return self._result(timeline, exact=False, extrapolate=not few and wanted < MOST_RUNS)
+
+    def _estimate(self, timeline: Trace) -> None:
+        if self._on_estimate:
+            self._on_estimate(replace(self._result(timeline, exact=False), settled=False))
 
     def _dice(self) -> random.Random:
         return random.Random(f"model {self._scenario.seed} {self._done}")

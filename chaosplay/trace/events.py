@@ -165,7 +165,7 @@ class Recorder:
         self.emit, self.time, self.origin = emit, time, time()
 
     def now(self) -> float:
-        return microseconds(self.time() - self.origin)
+        return round((self.time() - self.origin) * 1e6) / 1e6
 
 
 def microseconds(seconds: float) -> float:

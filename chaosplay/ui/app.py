@@ -1,5 +1,6 @@
 """The application: themes, the command palette, and the keys that work on every screen."""
 
+import gc
 import signal
 import sys
 import threading
@@ -70,6 +71,9 @@ class ChaosApp(App[None]):
             for name in ("SIGINT", "SIGTERM", "SIGHUP"):
                 if hasattr(signal, name):
                     signal.signal(getattr(signal, name), lambda *_: self.call_later(self.action_interrupt))
+
+    def on_ready(self) -> None:
+        gc.enable()
 
     def action_interrupt(self) -> None:
         self.exit(return_code=INTERRUPTED)

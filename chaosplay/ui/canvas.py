@@ -4,9 +4,8 @@ from collections.abc import Callable
 from functools import cache
 
 from rich.segment import Segment
-from textual import events
 from textual.app import App
-from textual.geometry import Region
+from textual.geometry import Region, Size
 from textual.strip import Strip
 from textual.widget import Widget
 
@@ -30,6 +29,7 @@ class Canvas(Widget):
         super().__init__(id=id)
         self.lines: list[Line] = []
         self._drawer = draw
+        self._drawn_for = Size()
 
     def draw(self, width: int, height: int) -> list[Line]:
         return self._drawer(width, height) if self._drawer else []
@@ -39,14 +39,17 @@ class Canvas(Widget):
         width, height = self.size
         if width < 1 or height < 1 or not self.display:
             return
-        before, self.lines = self.lines, self.draw(width, height)
+        before, self.lines, self._drawn_for = self.lines, self.draw(width, height), self.size
         rows = range(min(height, max(len(before), len(self.lines))))
         changed = [Region(0, y, width, 1) for y in rows if before[y : y + 1] != self.lines[y : y + 1]]
         if changed:
             self.refresh(*changed)
 
-    def on_resize(self, event: events.Resize) -> None:
-        self.redraw()
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # Here and not on the resize event, which comes a frame late and would leave that frame empty.
+        if self.size != self._drawn_for and self.size.area:
+            self._drawn_for, self.lines = self.size, self.draw(*self.size)
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
         palette = palette_of(self.app)

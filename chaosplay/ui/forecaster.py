@@ -16,11 +16,13 @@ class Forecaster:
         self.progress = 1.0
         self._wake = wake
         self._wanted = object()
+        self._published = threading.Event()
         self._ready: tuple[object, Prediction | Exception] | None = None
 
     def request(self, scenario: Scenario, changes: Sequence[Change] = ()) -> None:
         token = self._wanted = object()
         self.progress = 0.0
+        self._published.clear()
 
         def on_progress(share: float) -> None:
             if self._wanted is not token:
@@ -30,6 +32,7 @@ class Forecaster:
         def publish(outcome: Prediction | Exception) -> None:
             if self._wanted is token:
                 self._ready = token, outcome
+                self._published.set()
                 self._wake()
 
         def work() -> None:
@@ -43,6 +46,10 @@ class Forecaster:
                 publish(error)
 
         threading.Thread(target=work, name="chaosplay-model", daemon=True).start()
+
+    def wait(self, timeout: float) -> None:
+        """For the first result of the latest request."""
+        self._published.wait(timeout)
 
     def cancel(self) -> None:
         self._wanted = object()

@@ -26,11 +26,11 @@ from chaosplay.ui.chrome import Hint
 from chaosplay.ui.filing import Filing
 from chaosplay.ui.knobs import Knobs
 from chaosplay.ui.session import Session, next_speed
-from chaosplay.ui.sheets import CodeSheet, TuneSheet
 from chaosplay.ui.stage import Stage
 
 # Long enough for the first frame and its prediction to be out before the libraries take the CPU.
 _PRELOAD_AFTER = 0.3
+_PREDICTION_PATIENCE = 0.015
 
 
 class Playground(Stage):
@@ -118,8 +118,11 @@ class Playground(Stage):
 
     @on(Knobs.Turned)
     def _turned(self) -> None:
-        # A prediction is usually here before the next frame; painting now would flash an empty timeline.
         self._message = [], 0.0
+        # A small prediction takes a few milliseconds. Waiting for it paints one frame and not two, and
+        # flashes no empty timeline.
+        self.session.forecaster.wait(_PREDICTION_PATIENCE)
+        self.poll()
         if self.session.result.prediction:
             self.redraw(knobs=False)
 
@@ -317,6 +320,8 @@ class Playground(Stage):
         self.change(self.session.undo)
 
     def action_tune(self) -> None:
+        from chaosplay.ui.tune_sheet import TuneSheet
+
         document = self.session.document
         if not document.scenario.gate.given():
             self.say("Tuning needs a limit to meet. Press a for all knobs, and set one under Gate.")
@@ -331,6 +336,8 @@ class Playground(Stage):
         self.app.push_screen(sheet, apply)
 
     def action_code(self) -> None:
+        from chaosplay.ui.code_sheet import CodeSheet
+
         self.app.push_screen(CodeSheet(self.session.document))
 
     def action_hide_knobs(self) -> None:

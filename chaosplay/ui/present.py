@@ -16,10 +16,11 @@ from chaosplay.report.draw.cells import Line, wrapped
 from chaosplay.ui import quick_edits, slides
 from chaosplay.ui.canvas import Canvas
 from chaosplay.ui.chrome import Hint, KeyBar, title_bar
+from chaosplay.ui.code_sheet import CodeSheet
 from chaosplay.ui.dialogs import Sheet
 from chaosplay.ui.playground import Playground
 from chaosplay.ui.session import Session
-from chaosplay.ui.sheets import CodeSheet, help_lines
+from chaosplay.ui.sheets import help_lines
 from chaosplay.ui.stage import FRAME
 from chaosplay.ui.talk import Talk
 

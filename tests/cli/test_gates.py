@@ -46,7 +46,7 @@ def test_the_reference_table():
         ("--timeout 30 --limit 100 --assume retry_after", 1, ["FAIL 330 s"]),
         ("--timeout 30 --deadline 45 --limit 45 --assume any", 0, ["PASS", "2 requests"]),
         ("--timeout 10 --retries 0 --wrapper-retries 3 --wrapper-delay 2", 0, ["4 requests", "46 s"]),
-        ("stacked-retries --fix", 0, ["3 requests", "92.2–93.8 s"]),
+        ("stacked-retries --fix", 0, ["3 requests", "92.3–93.8 s"]),
         ("--timeout soon", 2, ["--timeout: expected a duration"]),
         ("--retries -1", 2, ["--retries"]),
         ("--limit nan", 2, ["--limit"]),

@@ -93,7 +93,9 @@ def test_the_metastable_failure_of_bronson_et_al_at_full_scale(rate, retries, du
     ],
     ids=["herd", "breaker"],
 )
-def test_sampled_predictions_hold_in_95_percent_of_real_runs(keys):
+def test_sampled_predictions_hold_in_95_percent_of_real_runs(keys, monkeypatch):
+    # Few runs of the model, as a large crowd gets.
+    monkeypatch.setattr("chaosplay.model.predictor._EVENTS_TO_SPEND", 20_000)
     runs = [chaosplay.run(keys, seed=seed) for seed in range(20)]
     assert not any(run.prediction.exact for run in runs)
     assert sum(run.agrees for run in runs) >= 19

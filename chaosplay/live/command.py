@@ -25,7 +25,7 @@ class Command:
         output_to_stderr: bool = False,
     ) -> None:
         """With `on_line`, its output goes there, and it gets no input; else it shares our terminal."""
-        captured = on_line is not None
+        captured, self._ended = on_line is not None, False
         try:
             self._process = subprocess.Popen(
                 list(words),
@@ -45,9 +45,15 @@ class Command:
     @property
     def status(self) -> int | None:
         """None while it runs."""
-        return self._process.poll()
+        if self._process.poll() is not None:
+            # At once, while the group's id cannot yet belong to anybody else.
+            self.end()
+        return self._process.returncode
 
     def end(self) -> None:
+        if self._ended:
+            return
+        self._ended = True
         if sys.platform == "win32":
             subprocess.run(
                 ["taskkill", "/T", "/F", "/PID", str(self._process.pid)], capture_output=True, check=False

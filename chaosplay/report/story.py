@@ -41,6 +41,8 @@ def what_happened(result: Result) -> str:
         sentence += f" The breaker opened {times}{after}."
     elif trace.queue and trace.queue[-1][1] > summary.calls / 20:
         sentence += f" The provider still had {plural(trace.queue[-1][1], 'request')} queued at the end."
+    elif summary.degraded:
+        sentence += " " + "; ".join(f"{count:,} {reason}" for reason, count in summary.degraded.items()) + "."
     elif summary.p95 and summary.samples >= 20:
         sentence += f" Half took up to {seconds(summary.p50)}; one in twenty {seconds(summary.p95)} or more."
     return sentence

@@ -153,6 +153,8 @@ def _hint(text: str, message: str) -> str:
     line = text.split("\n")[int(found[1]) - 1 if found else -1].strip()[:80]
     if text.lstrip().startswith("{"):
         return " This looks like JSON; a saved run opens with `chaosplay replay`."
+    if re.search(r"\r(?!\n)", text):
+        return " Its lines end in CR alone: save it with LF or CRLF line ends."
     for pattern, advice in (
         (r"[“”‘’„]", "Use straight quotes."),
         (r"[\u00a0\u200b\u202f]", "It holds a special space; retype it."),

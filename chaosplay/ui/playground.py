@@ -68,6 +68,7 @@ class Playground(Stage):
         self._unfixed: Document | None = None
         self._held: Scene | None = None
         self._last_seen: object = None
+        self._frames = 0
 
     def side_panes(self) -> Sequence[Widget]:
         return (self.knobs,)
@@ -109,6 +110,11 @@ class Playground(Stage):
         changed, self._last_seen = seen != self._last_seen, seen
         if changed:
             self.knobs.redraw()
+        pace = session.run.pace if session.run else None
+        if pace and not changed and not pace.paused and (pace.slowing or pace.speed == math.inf):
+            # Painting takes the interpreter from a run that is short of CPU.
+            self._frames += 1
+            return self._frames % 3 == 0
         return changed or session.busy or not (prediction and prediction.settled)
 
     @on(Predicted)

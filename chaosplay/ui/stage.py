@@ -120,7 +120,7 @@ class Stage(Screen[None]):
     def _draw_sentence(self, width: int, height: int) -> list[Line]:
         said = self._message[0] or self.sentence()
         lines = wrapped(said, width)
-        if len(lines) > height and self.scene().result.begun and said[-1][1] == "text":
+        if len(lines) > height and self.scene().result.trace.ended and said[-1][1] == "text":
             # The last part only adds to the story, and is in the findings too.
             lines = wrapped(said[:-1] or said, width)
         if len(lines) > height:

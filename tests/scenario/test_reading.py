@@ -86,6 +86,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one():
         ("client.layers = [{ kind = 'breaker' }, { kind = 'breaker' }]", r"at most one breaker"),
         ("version = 2\nnew_key = 1", r"version: 2 is newer"),
         ("[fix]\nclient = { timout = 1 }", r"fix\.client\.timout"),
+        ("seed = 1\rtitle = 2\r", r"CR alone"),
         ("title = “x”", r"straight quotes"),
         (b"\x89PNG\r\n\x1a\n", r"not UTF-8"),
         ("title = 'x'".encode("utf-16-le"), r"UTF-16"),

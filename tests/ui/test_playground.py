@@ -128,7 +128,7 @@ async def test_the_gate_follows_the_knobs_and_tune_applies_its_winner(user):
 @using(playground)
 async def test_presets_by_picker_and_by_palette(user):
     await user.press("p", *"herd")
-    await user.sees("A batch of 200 calls")
+    await user.sees("200 calls start at once")
     await user.press("enter")
     assert user.session.document.name == "thundering-herd"
     titles = [command.title for command in user.app.get_system_commands(user.screen)]

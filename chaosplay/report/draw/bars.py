@@ -25,7 +25,7 @@ LEGEND = {
     "limit": ("┊", "accent", "gate"),
 }
 _ACTIONS = {
-    "deadline": "the deadline cancels it",
+    "deadline": "the deadline passes",
     "left_running": "the caller gives up; the thread goes on",
     "rejected": "the breaker is open",
     "probe": "the breaker sends a probe",
@@ -74,13 +74,18 @@ def describe_attempt(attempt: Attempt, now: float) -> str:
     return f"{where}{attempt.result} {'in' if attempt.result.isdigit() else 'after'} {took}{chunks}"
 
 
+def is_hung(call: Call, attempt: Attempt) -> bool:
+    """Only the run's horizon ended it."""
+    return call.outcome == "hung" and attempt is call.attempts[-1] and attempt.result == "cancelled"
+
+
 def attempt_role(call: Call, attempt: Attempt) -> str:
     if attempt.end is None or (
         attempt.result == "200" and call.outcome is None and attempt is call.attempts[-1]
     ):
         return "accent"
     if attempt.result != "200":
-        return "hung" if call.outcome == "hung" and attempt is call.attempts[-1] else "error"
+        return "hung" if is_hung(call, attempt) else "error"
     if call.delivered(attempt):
         return "ok" if attempt.provider == PRIMARY else "degraded"
     return "wrong" if call.outcome == "wrong" else "accent" if call.outcome is None else "error"
@@ -147,7 +152,14 @@ class Painter:
             row.fill(start, end, full, role)
             row.put(end - 1, last if attempt.end is not None else full, role)
             if labelled and not predicted:
-                row.label(start, end - 1, role + "*", attempt.result, margin=0 if end - start < 7 else 1)
+                result = "still waiting" if is_hung(call, attempt) else attempt.result
+                row.label(
+                    start,
+                    end - 1,
+                    role + "*",
+                    result,
+                    margin=0 if end - start < 7 else 1,
+                )
         else:
             row.fill(start, max(body, start + 1), full, role)
             self._body(row, attempt, max(body, start + 1), end, role, predicted)

@@ -3,8 +3,16 @@
 from rich.cells import cell_len
 
 from chaosplay.report.draw import strips
-from chaosplay.report.draw.bars import Painter, attempt_role, describe_action, describe_attempt, describe_wait
+from chaosplay.report.draw.bars import (
+    Painter,
+    attempt_role,
+    describe_action,
+    describe_attempt,
+    describe_wait,
+    is_hung,
+)
 from chaosplay.report.draw.cells import Line, Row, fitted
+from chaosplay.report.draw.details import content_lines
 from chaosplay.report.draw.headline import in_large_digits, main_figures
 from chaosplay.report.draw.scene import MARKS, Picture, Scale, Scene, Viewport
 from chaosplay.report.draw.strips import LEFT, named
@@ -29,7 +37,7 @@ def draw_lanes(
     scene: Scene, view: Viewport, width: int, height: int, cursor: bool = False, headline: bool = False
 ) -> Picture:
     """With `headline`, rows that the lanes leave free show the main figures in large digits."""
-    right = 26 if width >= 110 else 20 if width >= _WIDE else 14 if width >= 44 else 2
+    right = 26 if width >= 110 else 20 if width >= _WIDE else 15 if width >= 44 else 2
     scale = Scale(*(view.window or scene.extent()), max(1, width - LEFT - right))
     lines = strips.header(scene, scale)
     room = max(1, height - len(lines) - 1)
@@ -58,6 +66,10 @@ def draw_lanes(
     if not calls:
         lines.append([(" " * LEFT, "text"), (_why_empty(scene, view), "dim")])
     lines = lines[: max(1, height - 1)]
+    chosen = scene.result.trace.calls.get(calls[view.selected]) if calls else None
+    if headline and chosen and chosen.outcome == "wrong":
+        received = [[], *content_lines(chosen, scene.result.latest, width)]
+        lines += received if len(lines) + len(received) < height else []
     free = height - 1 - len(lines)
     if headline and free >= 5 and scene.result.begun:
         figures = main_figures(scene.result, scene.now)
@@ -216,13 +228,16 @@ class _Lanes:
             then += [describe_wait(wait) for wait in call.backoffs if wait.after == last.number + 1]
         role = "model" if predicted else attempt_role(call, last)
         painted = [at for at, glyph in enumerate(bars.glyphs) if glyph != " "] or [0]
-        brief = what if len(attempts) > 1 or last.end is None else last.result
+        if is_hung(call, last):
+            what, then = "no answer", []
+        brief = what if len(attempts) > 1 or last.end is None or not then else last.result
         labels = [
             (what, ", ".join(then)),
             (brief, ", ".join(then)),
             (brief, "".join(then[-1:])),
             (what, ""),
             (brief, ""),
+            (last.result, ""),
         ]
         for head, tail in labels:
             tail = f", {tail}" if tail else ""

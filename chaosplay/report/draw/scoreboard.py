@@ -145,6 +145,7 @@ def worst_case_line(worst: WorstCase, width: int) -> Line:
     line: Line = [("worst case ", "dim")]
     if worst.timeouts == worst.any:
         why = " with no timeout" if worst.any is None else " whatever happens"
+        why = "; its requests go on after that" if worst.outlives_caller else why
         return [*line, (seconds(worst.any), "error!" if worst.any is None else "text!"), (why, "dim")]
     for value, name in ((worst.timeouts, "timeouts"), (worst.retry_after, "Retry-After"), (worst.any, "any")):
         line += [

@@ -1,5 +1,6 @@
 """Where scenarios are found by name."""
 
+import filecmp
 import os
 from pathlib import Path
 
@@ -35,7 +36,8 @@ def available() -> dict[str, Path]:
 
 
 def is_built_in(path: Path | None) -> bool:
-    return path is not None and path.resolve().parent == BUILT_IN.resolve()
+    """By content, since someone who stands in a checkout finds the built-in ones in ./presets too."""
+    return path is not None and bool(filecmp.cmpfiles(path.parent, BUILT_IN, [path.name], shallow=False)[0])
 
 
 def locate(name: str) -> Path:

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 from chaosplay.errors import InputError
 from chaosplay.scenario import values
+from chaosplay.scenario.catalogue import catalogue
 from chaosplay.scenario.document import Document, checked
+from chaosplay.scenario.presets import BUILT_IN
 from tests.support.random_scenarios import random_scenario
 from tests.support.scenarios import PRESETS
 
@@ -198,3 +200,10 @@ def test_any_set_gives_a_scenario_or_an_input_error(assignments):
         )
         assert checked(document.scenario.to_dict()) == document.scenario
         assert isinstance(document.fix_note, str)
+
+
+def test_an_unchanged_copy_of_a_built_in_preset_is_not_called_the_users_own():
+    Path("presets").mkdir()
+    for name, extra in (("breaker", ""), ("deadline", "# mine\n")):
+        Path(f"presets/{name}.toml").write_bytes((BUILT_IN / f"{name}.toml").read_bytes() + extra.encode())
+    assert [entry.name for entry in catalogue() if entry.own] == ["deadline"]

@@ -17,9 +17,10 @@ from chaosplay.text import nearest, quoted
 VERSION = 1
 PRIMARY = "primary"
 
-MAX_CALLS = 1_000_000
+MAX_CALLS = 500_000
 MAX_REQUESTS_PER_CALL = 10_000
-MAX_REQUESTS = 10_000_000
+# A predicted request takes about 3 KB, so this many still fit a laptop's memory.
+MAX_REQUESTS = 2_000_000
 MAX_EVENTS = 20_000_000
 
 

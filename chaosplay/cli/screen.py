@@ -1,7 +1,10 @@
 """What the commands that open the app share."""
 
 import locale
+import os
+import signal
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import click
@@ -28,6 +31,13 @@ def require_terminal(instead: str) -> None:
         )
 
 
-def open_app(app: "ChaosApp") -> None:
+def open_app(app: "ChaosApp", on_hangup: Callable[[], None] = lambda: None) -> None:
+    def hang_up(number: int, frame: object) -> None:
+        # The terminal is gone, and Textual's orderly exit would wait for ever to write to it.
+        on_hangup()
+        os._exit(128 + number)
+
+    if sys.platform != "win32":
+        signal.signal(signal.SIGHUP, hang_up)
     app.run()
     sys.exit(app.return_code)

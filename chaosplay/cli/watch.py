@@ -37,6 +37,6 @@ def command(
     try:
         require_terminal(instead="serve")
         watching.run_command()
-        open_app(ChaosApp(Watch(watching), theme))
+        open_app(ChaosApp(Watch(watching), theme), on_hangup=watching.end_command)
     finally:
         watching.close()

@@ -12,6 +12,7 @@ from typing import Any
 import httpx
 import httpx2
 
+from chaosplay.clock.virtual import waiting_for_pool
 from chaosplay.layers.call import Turn
 from chaosplay.layers.retry_rules import is_hopeless
 from chaosplay.provider.provider import TICKET_HEADER
@@ -71,6 +72,7 @@ class Tap(httpx.BaseTransport, httpx.AsyncBaseTransport, httpx2.BaseTransport, h
         # A header, since connections are reused and the server cannot tell whose request it has.
         request.headers[TICKET_HEADER] = f"{turn.call} {turn.step} {in_step}"
         if queued:
+            waiting_for_pool.set(True)
             request.extensions["trace"] = attempt.connected if self._sync else attempt.connected_async
         return attempt
 
@@ -93,6 +95,7 @@ class _Attempt(httpx.SyncByteStream, httpx.AsyncByteStream, httpx2.SyncByteStrea
         """httpcore reports nothing until the pool has handed out a connection."""
         if not self._sent:
             self._sent = True
+            waiting_for_pool.set(False)
             self._recorder.emit(AttemptSent(self._recorder.now(), self._call, self._number))
 
     async def connected_async(self, event: str, info: object) -> None:
@@ -156,6 +159,7 @@ class _Attempt(httpx.SyncByteStream, httpx.AsyncByteStream, httpx2.SyncByteStrea
     def _end(self, result: str) -> None:
         if not self._ended:
             self._ended = True
+            waiting_for_pool.set(False)
             self._tap.release()
             hopeless = self._status > 200 and is_hopeless(
                 self._status, self._error_body.decode(errors="replace")

@@ -1,9 +1,9 @@
 """An event loop whose time passes only when nothing can run.
 
 Timers fire one at a time, and all that one sets off runs before the next. Those due in the same
-microsecond fire in the order they were set, with the provider's last: on a real network, a reply that
-takes exactly as long as the timeout comes too late. That one order makes runs repeat, and lets the
-model meet ties as the real clients do.
+microsecond fire in the order they were set, but pool timeouts first and the provider's last: on a real
+network, a connection or a reply that takes exactly as long as its timeout comes too late. That one
+order makes runs repeat, and lets the model meet ties as the real clients do.
 """
 
 import asyncio
@@ -13,7 +13,7 @@ import math
 import selectors
 import socket
 from collections.abc import Callable, Mapping
-from contextvars import Context
+from contextvars import Context, ContextVar
 from typing import Any, TypeVar, TypeVarTuple, cast
 
 from chaosplay.clock.pace import Pace
@@ -24,7 +24,10 @@ Args = TypeVarTuple("Args")
 
 _FIRST_PORT = 49152
 # The order of timers that are due in the same microsecond.
-_ORDINARY, _PROVIDER, _CHANGE = range(3)
+_POOL, _ORDINARY, _PROVIDER, _CHANGE = range(4)
+
+waiting_for_pool: ContextVar[bool] = ContextVar("waiting_for_pool", default=False)
+"""While this is set, the task's timers are its pool timeout."""
 
 
 class Timer:
@@ -92,7 +95,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     def call_at(
         self, when: float, callback: Callable[[*Args], object], *args: *Args, context: Context | None = None
     ) -> asyncio.TimerHandle:
-        return self._set(Timer(when, callback, args, context), _ORDINARY)
+        return self._set(Timer(when, callback, args, context), _POOL if waiting_for_pool.get() else _ORDINARY)
 
     def call_later(
         self, delay: float, callback: Callable[[*Args], object], *args: *Args, context: Context | None = None
@@ -109,7 +112,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
 
     def _set(self, timer: Timer, rank: int) -> asyncio.TimerHandle:
         if timer.due != math.inf:
-            heapq.heappush(self._timers, (round(timer.due * 1e6) * 3 + rank, next(self._order), timer))
+            heapq.heappush(self._timers, (round(timer.due * 1e6) * 4 + rank, next(self._order), timer))
         if len(self._timers) > self._sweep_at:
             # Most timeouts are cancelled long before they are due, and would pile up in a long run.
             self._timers = [entry for entry in self._timers if entry[2].callback]

@@ -24,7 +24,7 @@ class ModelledLibrary:
         self._needs_finish = bool(settings.require_finish_signal)
         self._effective = beliefs.Effective.of(settings)
         self._provider, self._jitter = provider, jitter
-        self._pool = Pool(self._effective.pool)
+        self._pool = Pool(self._effective.pool, fair=settings.library != "httpx")
         self._loop = asyncio.get_running_loop()
 
     async def __call__(self, turn: Turn) -> Reply:
@@ -66,7 +66,7 @@ class ModelledLibrary:
         recorder = turn.recorder
         connected = self._pool.take()
         attempt, number = turn.start_attempt(self._provider.name, queued=not connected)
-        result, hopeless, exchange = "cancelled", False, None
+        result, hopeless, exchange, read_to_the_end = "cancelled", False, None, False
         try:
             if not connected:
                 connected = await self._pool.wait(self._effective.pool_timeout)
@@ -76,6 +76,7 @@ class ModelledLibrary:
                 recorder.emit(AttemptSent(recorder.now(), turn.call, attempt))
             exchange = self._provider.accept(Ticket(turn.call, turn.step, number), self._stream)
             result, got = await self._read(turn, attempt, exchange, opening)
+            read_to_the_end = result.isdecimal() and not (self._stream and isinstance(got, Exception))
             if isinstance(got, Exception):
                 raise got
             if isinstance(got, Refusal):
@@ -86,7 +87,7 @@ class ModelledLibrary:
             if exchange:
                 self._provider.leave(exchange)
             if connected:
-                self._pool.give_back()
+                self._pool.give_back(still_open=read_to_the_end)
 
     async def _read(
         self, turn: Turn, attempt: int, exchange: Exchange, opening: asyncio.Timeout | None

@@ -68,9 +68,8 @@ class ChaosApp(App[None]):
         # The run, the model and the screen take turns on one interpreter; short turns keep keys prompt.
         sys.setswitchinterval(0.001)
         if threading.current_thread() is threading.main_thread() and not self.is_headless:
-            for name in ("SIGINT", "SIGTERM", "SIGHUP"):
-                if hasattr(signal, name):
-                    signal.signal(getattr(signal, name), lambda *_: self.call_later(self.action_interrupt))
+            for sign in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(sign, lambda *_: self.call_later(self.action_interrupt))
 
     def on_ready(self) -> None:
         gc.enable()

@@ -180,7 +180,11 @@ def test_ctrl_c_does_not_wait_for_a_blocked_thread():
         "    openai.OpenAI(base_url=url, timeout=None).responses.create(model='m', input='hi')\n"
     )
     words = [*COMMAND, "run", "thirty-means-ninety", "--client", "app:ask", "--json"]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    # A suite that was started in the background would pass on its ignoring of SIGINT.
+    with subprocess.Popen(
+        words, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL), **pipes
+    ) as process:
         assert [process.stderr.readline() for _ in ("warm-up", "call")] == ["asking\n"] * 2
         process.send_signal(signal.SIGINT)
         out, errors = process.communicate(timeout=60)

@@ -6,13 +6,31 @@ from chaosplay.model.simulation import simulate
 from chaosplay.model.worst_case import worst_case
 from chaosplay.scenario.document import checked
 from tests.support.differential import disagreements
-from tests.support.random_scenarios import random_scenario
-from tests.support.scenarios import HANG, keys_of, status
+from tests.support.random_scenarios import crowded_pool, random_scenario
+from tests.support.scenarios import HANG, keys_of, play, status
 
 
 @pytest.mark.parametrize("seed", range(200))
 def test_real_clients_do_what_the_model_says(seed):
     assert disagreements(random_scenario(seed))[1] == []
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_so_they_do_when_they_queue_for_connections(seed):
+    assert disagreements(crowded_pool(seed))[1] == []
+
+
+@pytest.mark.parametrize(("library", "durations"), [("openai", [3, 4]), ("httpx", [2, 4])])
+def test_with_httpx_a_calls_next_step_jumps_the_queue_for_a_connection(library, durations):
+    load = {"calls": 2, "concurrency": 2, "steps": 2}
+    result = play(server={"delay": 1}, load=load, library=library, pool=1)
+    assert [call.duration for call in result.calls] == durations
+
+
+def test_with_httpx_the_pool_timeout_starts_again_whenever_a_connection_comes_free():
+    load = {"calls": 4, "concurrency": 4}
+    assert play(server={"delay": 2}, load=load, library="httpx", pool=1, timeout=3).summary.ok == 4
+    assert play(server={"delay": 2}, load=load, max_retries=0, pool=1, timeout=3).summary.ok == 2
 
 
 def test_a_wrong_belief_shows_as_a_miss(monkeypatch):

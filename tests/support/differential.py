@@ -1,4 +1,7 @@
-"""Real clients against the model. For a large sample: python -m tests.support.differential FIRST LAST"""
+"""Real clients against the model.
+
+For a large sample: python -m tests.support.differential FIRST LAST [pool]
+"""
 
 import json
 import sys
@@ -8,7 +11,7 @@ from chaosplay.clock.spec import INSTANT
 from chaosplay.live.run import LiveRun
 from chaosplay.model.predictor import predict
 from chaosplay.trace.trace import Trace
-from tests.support.random_scenarios import random_scenario
+from tests.support.random_scenarios import crowded_pool, random_scenario
 
 
 def story(call):
@@ -53,11 +56,13 @@ def disagreements(scenario):
 
 if __name__ == "__main__":
     tally = Counter()
+    make = crowded_pool if sys.argv[3:] == ["pool"] else random_scenario
     for seed in range(int(sys.argv[1]), int(sys.argv[2])):
-        kind, found = disagreements(random_scenario(seed))
+        scenario = make(seed)
+        kind, found = disagreements(scenario)
         tally[kind] += 1
         if found or kind.endswith("missed"):
             tally["DISAGREED"] += bool(found)
-            print(seed, kind, found[:2], json.dumps(random_scenario(seed).client.to_dict()), flush=True)
+            print(seed, kind, found[:2], json.dumps(scenario.client.to_dict()), flush=True)
     print(dict(tally))
     sys.exit(bool(tally["DISAGREED"]))

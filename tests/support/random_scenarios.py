@@ -97,6 +97,18 @@ def client(dice):
     return {**keys, "layers": layers + [layer(dice) for _ in range(dice.choice([0, 0, 1, 1, 2, 3]))]}
 
 
+def crowded_pool(seed):
+    """A random scenario whose calls queue for their connections, which few do by chance."""
+    dice, keys = random.Random(f"pool {seed}"), random_scenario(seed).to_dict()
+    keys["client"]["pool"] = dice.choice([1, 2])
+    keys["load"] = {
+        "calls": 6,
+        "steps": dice.choice([1, 2]),
+        **dice.choice([{"concurrency": 4}, {"rate": 2}]),
+    }
+    return checked(keys)
+
+
 def random_scenario(seed):
     dice = random.Random(seed)
     while True:

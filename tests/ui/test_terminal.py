@@ -40,3 +40,20 @@ def test_leaving_a_hang_restores_the_terminal(how, status):
     assert b"Traceback" not in shown
     os.close(ours)
     os.close(theirs)
+
+
+@posix_only
+def test_closing_the_terminal_ends_the_app():
+    ours, theirs = os.openpty()
+    environment = {**os.environ, "PYTHONUTF8": "1", "COLUMNS": "120", "LINES": "36"}
+    with subprocess.Popen(COMMAND, stdin=theirs, stdout=theirs, stderr=theirs, env=environment) as process:
+        try:
+            shown = b""
+            while b"ready" not in shown:
+                shown += os.read(ours, 65536)
+            os.close(ours)
+            os.close(theirs)
+            process.send_signal(signal.SIGHUP)
+            assert process.wait(60) == 129
+        finally:
+            process.kill()

@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 from hypothesis import settings
 
@@ -12,3 +14,12 @@ def own_surroundings(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     for name in ("CHAOSPLAY_TIER", "NO_COLOR", "FORCE_COLOR"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def no_stragglers():
+    """A closed app does not wait for its threads, which borrow the environment and `random`."""
+    yield
+    for thread in threading.enumerate():
+        if thread.name in ("chaosplay-preload", "chaosplay-run", "chaosplay-tune", "chaosplay-model"):
+            thread.join(60)

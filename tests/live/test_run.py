@@ -177,6 +177,9 @@ def test_200_runs_leak_nothing_and_log_nothing(caplog, recwarn):
 
     caplog.set_level(logging.WARNING)
     threads, descriptors, objects = runs(24)
+    # By now, whatever earlier tests left behind has been collected.
+    caplog.clear()
+    recwarn.clear()
     now_threads, now_descriptors, now_objects = runs(200)
     assert now_threads <= threads and now_descriptors <= descriptors
     assert now_objects - objects < 2000

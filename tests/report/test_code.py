@@ -26,6 +26,7 @@ from tests.support.random_scenarios import random_scenario
 from tests.support.scenarios import PRESETS, keys_of, preset_run, retry, status
 
 current = ContextVar("turn")
+used_transports = set()
 
 
 class GeneratedCode:
@@ -66,6 +67,9 @@ class GeneratedCode:
         return Reply(answer.text, answer.finished, answer.degraded, bool(answer.degraded and not answer.text))
 
     async def close(self):
+        # The code leaves its client open, and LangChain would hand that to the next test's loop.
+        while used_transports:
+            await used_transports.pop().aclose()
         for front in self.fronts.values():
             await front.close()
 
@@ -77,6 +81,7 @@ def same_luck(monkeypatch):
 
         async def stamped(self, request, send=transport.handle_async_request):
             if TICKET_HEADER not in request.headers:
+                used_transports.add(self)
                 turn = current.get()
                 request.headers[TICKET_HEADER] = f"{turn.call} {turn.step} {turn.tries}"
                 turn.tries += 1

@@ -11,6 +11,7 @@ import pytest
 
 from chaosplay.clients.threads import in_thread
 from chaosplay.clock.spec import INSTANT, REAL
+from chaosplay.clock.virtual import waiting_for_pool
 from chaosplay.layers.call import Reply
 from chaosplay.live.real_clients import _TicketDesk
 from chaosplay.live.run import LiveRun
@@ -76,16 +77,26 @@ class GeneratedCode:
 
 @pytest.fixture(autouse=True)
 def same_luck(monkeypatch):
-    """The provider's draws are keyed by a header that only our own clients send."""
+    """Only our own clients send the header that keys the provider's draws, and mark their pool timeouts."""
+
+    async def connected(event, info):
+        waiting_for_pool.set(False)
+
     for transport in (httpx.AsyncHTTPTransport, httpx2.AsyncHTTPTransport):
 
         async def stamped(self, request, send=transport.handle_async_request):
-            if TICKET_HEADER not in request.headers:
-                used_transports.add(self)
-                turn = current.get()
-                request.headers[TICKET_HEADER] = f"{turn.call} {turn.step} {turn.tries}"
-                turn.tries += 1
-            return await send(self, request)
+            if TICKET_HEADER in request.headers:
+                return await send(self, request)
+            used_transports.add(self)
+            turn = current.get()
+            request.headers[TICKET_HEADER] = f"{turn.call} {turn.step} {turn.tries}"
+            turn.tries += 1
+            request.extensions["trace"] = connected
+            waiting_for_pool.set(True)
+            try:
+                return await send(self, request)
+            finally:
+                waiting_for_pool.set(False)
 
         monkeypatch.setattr(transport, "handle_async_request", stamped)
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import chaosplay
 from chaosplay.scenario.document import Document
 from chaosplay.ui.app import ChaosApp
-from chaosplay.ui.playground import Playground
-from chaosplay.ui.session import Session
+from chaosplay.ui.playground.screen import Playground
+from chaosplay.ui.playground.session import Session
 
 package = Path(chaosplay.__file__).parent
 assert "site-packages" in package.parts, package

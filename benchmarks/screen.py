@@ -13,10 +13,10 @@ from textual.app import App
 
 import chaosplay
 from benchmarks.rows import Row, timed, took
-from chaosplay.report.draw.scene import Scene
-from chaosplay.report.result import Result
+from chaosplay.render.scene import Scene
+from chaosplay.results.result import Result
 from chaosplay.trace.stats import percentile
-from chaosplay.ui.timeline import Timeline
+from chaosplay.ui.widgets.timeline import Timeline
 
 UP, DOWN, RIGHT, LEFT = (b"\x1b[" + letter for letter in (b"A", b"B", b"C", b"D"))
 OURS, BARE = [sys.executable, "-m", "chaosplay"], [sys.executable, "-m", "benchmarks.baselines", "app"]

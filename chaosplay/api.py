@@ -5,23 +5,26 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from chaosplay.advice.run import Run
+from chaosplay.clients.registry import settings_of
 from chaosplay.errors import InputError
-from chaosplay.live.libraries import read_settings
-from chaosplay.model import predictor
+from chaosplay.jobs import Job
 from chaosplay.model import worst_case as closed_form
 from chaosplay.model.prediction import Prediction
+from chaosplay.model.predictor import predicting
 from chaosplay.model.worst_case import WorstCase
-from chaosplay.report.measure import measure
-from chaosplay.report.result import Result
-from chaosplay.report.served import describe, served_result
+from chaosplay.render.served import describe
+from chaosplay.results.play import play
+from chaosplay.results.served import served_result
 from chaosplay.scenario import edits
 from chaosplay.scenario.document import Document
 from chaosplay.scenario.schema import Scenario
+from chaosplay.text import quoted
 from chaosplay.trace.calls import Call
-from chaosplay.trace.inference import SeenRequest
+from chaosplay.trace.requests import SeenRequest
 
 if TYPE_CHECKING:
-    from chaosplay.live.service import Service
+    from chaosplay.programs.service import Service
 
 __all__ = ["InputError", "Scenario", "Server", "load", "predict", "run", "serve", "worst_case"]
 
@@ -42,6 +45,8 @@ def load(
     if not isinstance(scenario, Mapping | str | os.PathLike):
         raise InputError(f"Expected a scenario, its keys, a path or a name, got {type(scenario).__name__}.")
     document = Document.of(scenario) if isinstance(scenario, Mapping) else Document.open(scenario)
+    if not (set is None or (isinstance(set, Mapping) and all(isinstance(path, str) for path in set))):
+        raise InputError('set: expected a mapping of dotted keys to values, such as {"client.timeout": 30}.')
     keys = document.adjusted(fix=fix).keys
     for path, value in (set or {}).items():
         keys = edits.put(keys, path, value)
@@ -55,9 +60,9 @@ def run(
     set: Mapping[str, object] | None = None,
     fix: bool = False,
     seed: int | None = None,
-) -> Result:
+) -> Run:
     """Play a scenario with the real client, by default on the instant clock."""
-    return measure(load(scenario, set=set, fix=fix, seed=seed), clock)
+    return Run.of(play(load(scenario, set=set, fix=fix, seed=seed), clock))
 
 
 def predict(
@@ -68,16 +73,12 @@ def predict(
     seed: int | None = None,
 ) -> Prediction:
     """What the model expects. No client library is loaded."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    # The model needs an event loop of its own, and the caller's thread may be running one.
-    with ThreadPoolExecutor(1) as thread:
-        return thread.submit(predictor.predict, load(scenario, set=set, fix=fix, seed=seed)).result()
+    return Job(predicting(load(scenario, set=set, fix=fix, seed=seed))).result()
 
 
 def worst_case(client: object) -> WorstCase:
     """From the timeout and retries that an OpenAI, AsyncOpenAI or ChatOpenAI object really carries."""
-    return closed_form.worst_case(read_settings(client))
+    return closed_form.worst_case(settings_of(client))
 
 
 class Server:
@@ -97,11 +98,11 @@ class Server:
 
     def configure(self, **settings: object) -> None:
         """Replace the settings with these keys of a `[server]` table."""
-        self._service.replace_server(settings)
+        self._service.on_its_thread(lambda: self._service.replace_server_here(settings))
 
     def reset(self) -> None:
         """Forget the requests seen, and start the clock and the fault rules again."""
-        self._service.reset()
+        self._service.on_its_thread(self._service.reset_here)
 
     @property
     def requests(self) -> list[SeenRequest]:
@@ -112,7 +113,7 @@ class Server:
     def calls(self) -> list[Call]:
         """The requests, grouped into the calls that they seem to belong to."""
         self._service.settle()
-        return served_result(self._service.snapshot())[0].calls
+        return served_result(self._service.snapshot()).calls
 
 
 @contextmanager
@@ -120,8 +121,10 @@ def serve(
     scenario: ScenarioLike | None = None, *, host: str = "127.0.0.1", port: int = 0
 ) -> Iterator[Server]:
     """Run a scenario's provider on the real clock; with none, a healthy one."""
-    from chaosplay.live.service import Service
+    from chaosplay.programs.service import Service
 
+    if not (isinstance(host, str) and isinstance(port, int)):
+        raise InputError(f"Expected a host name and a port number, got {quoted(host)} and {quoted(port)}.")
     service = Service(load({} if scenario is None else scenario), host, port, describe=describe)
     try:
         yield Server(service)

@@ -9,7 +9,19 @@ from typing import NamedTuple
 Headers = tuple[tuple[str, str], ...]
 
 # The codes of an empty account. All of them have the error type `insufficient_quota`.
-QUOTA_CODES = ("insufficient_quota", "credit_balance_exhausted")
+QUOTA_CODES = (
+    "insufficient_quota",
+    "credit_balance_exhausted",
+    "organization_usage_limit_exceeded",
+    *(f"{payer}_spend_limit_exceeded" for payer in ("project", "organization", "api_key")),
+)
+TOO_LONG = "context_length_exceeded"
+HOPELESS_CODES = (*QUOTA_CODES, TOO_LONG)
+
+
+def is_hopeless(status: int, code: object) -> bool:
+    """Whether no retry can cure an error with this status and code."""
+    return (400 <= status < 500 and status not in (408, 409, 429)) or code in HOPELESS_CODES
 
 
 class Wait(NamedTuple):
@@ -31,6 +43,10 @@ class Refusal(NamedTuple):
     code: str | None = None
     html: bool = False
     retry_date_in: float | None = None
+
+    @property
+    def visible_code(self) -> str | None:
+        return None if self.html else self.code
 
 
 class Head(NamedTuple):
@@ -65,6 +81,7 @@ class Signal(Enum):
 Output = Refusal | Head | Chunk | Finish | ErrorEvent | Signal
 Step = Wait | Hold | Output
 
+PLACEHOLDER_KEY = "chaosplay-placeholder"
 ANSWER = "Retry in one place, wait a little longer each time, and give every call a deadline."
 
 

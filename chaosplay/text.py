@@ -27,11 +27,14 @@ def quoted(value: object) -> str:
     return f'"{text}"' if isinstance(value, str) else text
 
 
+def closest(name: str, names: Iterable[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(name[:100].lower(), names, n=1, cutoff=0.5)), None)
+
+
 def nearest(name: str, valid: Iterable[str]) -> str:
     """The end of a message about a name that does not exist."""
     names = list(valid)
-    close = difflib.get_close_matches(name[:100].lower(), names, n=1, cutoff=0.5)
-    hint = f' Did you mean "{close[0]}"?' if close else ""
+    hint = f' Did you mean "{close}"?' if (close := closest(name, names)) else ""
     return f"{hint} Valid: {', '.join(names)}." if 0 < len(names) <= 16 else hint
 
 

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from chaosplay.report.settings import show_value
+from chaosplay.layers import LAYERS
+from chaosplay.render.settings import show_value
 from chaosplay.scenario.client import Client
 from chaosplay.scenario.faults import FAULTS, Fault
 from chaosplay.scenario.gate import Gate
-from chaosplay.scenario.layers import LAYERS
 from chaosplay.scenario.schema import Load, Scenario, Server
 
 PAGE = Path(__file__).with_name("keys.md")

@@ -3,12 +3,12 @@
 import asyncio
 from pathlib import Path
 
-from chaosplay.report.draw.page import without_web_fonts
+from chaosplay.render.page import without_web_fonts
 from chaosplay.scenario import presets
 from chaosplay.scenario.document import Document
 from chaosplay.ui.app import ChaosApp
-from chaosplay.ui.playground import Playground
-from chaosplay.ui.session import Session
+from chaosplay.ui.playground.screen import Playground
+from chaosplay.ui.playground.session import Session
 
 
 async def main():

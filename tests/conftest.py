@@ -21,5 +21,5 @@ def no_stragglers():
     """A closed app does not wait for its threads, which borrow the environment and `random`."""
     yield
     for thread in threading.enumerate():
-        if thread.name in ("chaosplay-preload", "chaosplay-run", "chaosplay-tune", "chaosplay-model"):
+        if thread.name in ("chaosplay-job", "chaosplay-run"):
             thread.join(60)

@@ -1,6 +1,6 @@
 import pytest
 
-from chaosplay.report.measure import auto_clock
+from chaosplay.results.play import auto_clock
 from chaosplay.scenario.document import Document
 from tests.support.scenarios import PRESETS, preset_run
 

@@ -7,29 +7,20 @@ import io
 import os
 import sys
 import threading
-import warnings
+import traceback
 from typing import Any
 
 import click
 
-from chaosplay.errors import InputError
-from chaosplay.text import nearest, printable, quoted
+from chaosplay.errors import InputError, for_the_user
+from chaosplay.text import closest, nearest, printable, quoted
 
 COMMANDS = (
-    "play",
-    "run",
-    "predict",
-    "presets",
-    "defaults",
-    "code",
-    "budget",
-    "check",
-    "tune",
-    "serve",
-    "watch",
-    "present",
-    "replay",
+    *("play", "run", "predict", "presets", "defaults", "code"),
+    *("budget", "check", "tune", "serve", "watch", "present", "replay"),
 )
+# EX_SOFTWARE in sysexits.h.
+OUR_BUG = 70
 _OWN_OPTIONS = ("--help", "-h", "--version")
 
 
@@ -46,7 +37,8 @@ class _Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """With no command named, the playground is meant."""
         if not ctx.resilient_parsing and (not args or args[0] not in (*COMMANDS, *_OWN_OPTIONS)):
-            if args and "Did you mean" in (hint := nearest(args[0], COMMANDS)) and not _is_scenario(args[0]):
+            if args and closest(args[0], COMMANDS) and not _is_scenario(args[0]):
+                hint = nearest(args[0], COMMANDS)
                 ctx.meta["mistyped"] = f"{quoted(args[0])} is not a command, a file or a preset.{hint}"
             args = ["play", *args]
         return super().parse_args(ctx, args)
@@ -58,22 +50,23 @@ class _Commands(click.Group):
             result = super().invoke(ctx)
             sys.stdout.flush()
             return result
-        except InputError as error:
-            click.echo(f"chaosplay: {printable(str(error))}", err=True)
-            ctx.exit(2)
         except KeyboardInterrupt:
-            # The model's tasks are dropped where they stand, and each would complain as it is collected.
-            sys.unraisablehook = lambda unraisable: None
-            warnings.simplefilter("ignore", RuntimeWarning)
             ctx.exit(130)
         except BrokenPipeError:
             from chaosplay.cli.output import discard_stdout
 
             discard_stdout()
             ctx.exit(0)
-        except OSError as error:
+        except (InputError, OSError) as error:
             click.echo(f"chaosplay: {printable(str(error))}", err=True)
             ctx.exit(2)
+        except (click.ClickException, click.exceptions.Exit, click.Abort):
+            raise
+        except Exception as error:
+            bug = for_the_user(error)
+            traceback.print_exception(bug.__cause__)
+            click.echo(f"chaosplay: {printable(str(bug))}", err=True)
+            ctx.exit(OUR_BUG)
 
 
 def _is_scenario(word: str) -> bool:
@@ -92,7 +85,7 @@ def cli() -> None:
 
     With no command, `chaosplay [SCENARIO]` opens the playground. A SCENARIO is a file or a preset's name.
 
-    Exit status: 0 done, 1 a gate or a served command failed, 2 bad input, 130 interrupted.
+    Exit status: 0 done, 1 a gate or a served command failed, 2 bad input, 70 our bug, 130 interrupted.
     """
 
 

@@ -2,18 +2,20 @@ from typing import Any
 
 import click
 
-from chaosplay.cli import output
-from chaosplay.cli.options import Adjustments, adjustable, json_option, scenario_argument
+from chaosplay.cli import options, output
+from chaosplay.cli.options import Adjustments
 from chaosplay.errors import InputError
-from chaosplay.report.budget import Budget, reference_table, table_lines
-from chaosplay.scenario import edits, values
+from chaosplay.gates.budget import Budget, reference_table
+from chaosplay.keys import values
+from chaosplay.render.budget import budget_lines, table_lines
+from chaosplay.scenario import edits
 from chaosplay.scenario.document import Document, ScenarioError
 from chaosplay.scenario.gate import ASSUMPTIONS
 from chaosplay.scenario.schema import VERSION
 
 
 @click.command("budget")
-@scenario_argument(required=False)
+@options.scenario(required=False)
 @click.option("--timeout", metavar="SECONDS|none", help="The client's timeout. Default: the SDK's 600 s.")
 @click.option("--retries", metavar="N", help="The SDK's retries. Default: 2.")
 @click.option("--wrapper-retries", metavar="N", help="Retries of a layer around the SDK.")
@@ -27,8 +29,8 @@ from chaosplay.scenario.schema import VERSION
 @click.option(
     "--assume", type=click.Choice(ASSUMPTIONS), help="Which worst case is judged. Default: timeouts."
 )
-@adjustable
-@json_option
+@options.adjustable
+@options.json
 def command(
     source: str | None,
     adjustments: Adjustments,
@@ -56,7 +58,7 @@ def command(
         if as_json:
             output.show_json({"version": VERSION, **budget.to_dict()})
         else:
-            output.show(budget.lines(output.width()))
+            output.show(budget_lines(budget, output.width()))
 
 
 def _with_flags(document: Document, given: dict[str, str]) -> Document:

@@ -1,45 +1,38 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from chaosplay.cli import output
-from chaosplay.cli.options import (
-    Adjustments,
-    adjustable,
-    client_option,
-    clock_option,
-    json_option,
-    scenario_argument,
-    tier_option,
-)
+from chaosplay.cli import options, output
+from chaosplay.cli.options import FILE, Adjustments
 from chaosplay.clock.spec import Clock
 from chaosplay.errors import InputError
 from chaosplay.files import write_text
-from chaosplay.live import libraries
-from chaosplay.report import gate
-from chaosplay.report.check import Checked, junit, read_baseline, report
-from chaosplay.report.measure import measure
-from chaosplay.report.saved import to_json
+from chaosplay.gates.check import Checked, read_baseline
+from chaosplay.gates.limits import judge, require_judgeable
+from chaosplay.render.reports import json_report, junit
+from chaosplay.render.verdicts import checked_lines
+from chaosplay.results.cold_start import any_client_loaded, fresh_cold_start
+from chaosplay.results.play import play
+from chaosplay.results.saved import to_json
 from chaosplay.scenario import presets
 from chaosplay.text import printable
 
-_FILE = click.Path(path_type=Path)
-
 
 @click.command("check")
-@scenario_argument(many=True)
-@adjustable
-@clock_option("instant")
-@client_option
-@tier_option
+@options.scenario(many=True)
+@options.adjustable
+@options.clock("instant")
+@options.client
+@options.tier
 @click.option("--warn-only", is_flag=True, help="Report a failed gate, but exit with 0.")
-@click.option("--report", "report_path", type=_FILE, metavar="FILE", help="Write the JSON report here.")
-@click.option("--junit", "junit_path", type=_FILE, metavar="FILE", help="Write JUnit XML here.")
-@click.option("--baseline", type=_FILE, metavar="REPORT", help="Show the change since an earlier report.")
-@json_option
+@click.option("--report", "report_path", type=FILE, metavar="FILE", help="Write the JSON report here.")
+@click.option("--junit", "junit_path", type=FILE, metavar="FILE", help="Write JUnit XML here.")
+@click.option("--baseline", type=FILE, metavar="REPORT", help="Show the change since an earlier report.")
+@options.json
 def command(
     sources: tuple[str, ...],
     adjustments: Adjustments,
@@ -68,23 +61,20 @@ def command(
         if each.error:
             click.echo(f"chaosplay: {printable(each.error)}", err=True)
         if not as_json:
-            missing = (
-                [[("  The baseline has no such scenario.", "dim")]]
-                if baseline and each.earlier is None
-                else []
-            )
+            is_new = bool(baseline) and each.earlier is None
+            missing = [[("  The baseline has no such scenario.", "dim")]] * is_new
             with contextlib.suppress(BrokenPipeError):
-                output.show([*each.lines(output.width()), *missing, []])
+                output.show([*checked_lines(each, output.width()), *missing, []])
     try:
         if report_path:
-            write_text(report_path, to_json(report(checked, tier)))
+            write_text(report_path, to_json(json_report(checked, tier)))
     finally:
         if junit_path:
             write_text(junit_path, junit(checked, warn_only))
     statuses = [each.status for each in checked]
     with output.exiting_with(2 if "unjudged" in statuses else int("fail" in statuses and not warn_only)):
         if as_json:
-            output.show_json(report(checked, tier))
+            output.show_json(json_report(checked, tier))
         else:
             counts = f"{statuses.count('pass')} of {len(statuses)} passed"
             output.show([[(counts + " (warning only)" * (warn_only and "fail" in statuses), "text!")]])
@@ -120,18 +110,17 @@ def _check(
             limits = scenario.gate.on_tier(tier)
         except InputError as error:
             raise InputError(f"{source}: {error}") from None
-        if scenario.load.endless:
-            raise InputError(f'{source}: load.duration: "none" has no end to judge. Give a duration.')
-        gate.require_judgeable(limits, scenario.load.expected_calls, source)
-        was_warm = libraries.any_loaded()
+        require_judgeable(limits, scenario.load, source)
+        was_warm = any_client_loaded()
         with output.progress_bar() as progress:
-            result = measure(scenario, clock, name=checked.name, client=client, progress=progress)
+            result = play(scenario, clock, name=checked.name, function=client, progress=progress)
         if was_warm:
-            result.cold_start = libraries.fresh_cold_start(scenario.client, client)
+            cold_start = fresh_cold_start(scenario.client, client)
+            result = replace(result, conditions=result.conditions._replace(cold_start=cold_start))
     except InputError as error:
         checked.error = str(error)
         return checked
-    checked.result, checked.checks = result, gate.judge(limits, result)
+    checked.result, checked.checks = result, judge(limits, result)
     others = [
         word for flag, value in (("--clock", clock), ("--client", client)) if value for word in (flag, value)
     ]

@@ -2,21 +2,19 @@ import math
 
 import click
 
-from chaosplay.cli import output
-from chaosplay.cli.options import json_option
-from chaosplay.report import versions
-from chaosplay.report.draw.cells import Line, wrapped
+from chaosplay.cli import options, output
+from chaosplay.live.preload import default_settings
+from chaosplay.render.cells import Line, wrapped
+from chaosplay.results.versions import installed_versions
 from chaosplay.scenario.client import PHASES
 from chaosplay.scenario.schema import VERSION
 from chaosplay.text import seconds
 
 
 @click.command("defaults")
-@json_option
+@options.json
 def command(as_json: bool) -> None:
     """Print the timeouts and retries that freshly built clients really carry."""
-    from chaosplay.live.libraries import default_settings
-
     rows = []
     for code, client in default_settings().items():
         limits = {phase: getattr(client.timeout, phase) for phase in PHASES}
@@ -25,7 +23,7 @@ def command(as_json: bool) -> None:
     if as_json:
         keys = ("client", "timeout", "max_retries", "chunk_timeout")
         clients = [dict(zip(keys, row, strict=True)) for row in rows]
-        output.show_json({"version": VERSION, "versions": versions.installed(), "clients": clients})
+        output.show_json({"version": VERSION, "versions": installed_versions(), "clients": clients})
         return
     lines: list[Line] = [
         [(f"{'client':<28}" + "".join(f"{name:>8}" for name in (*PHASES, "retries", "chunk")), "dim")]
@@ -35,14 +33,9 @@ def command(as_json: bool) -> None:
             (f"{seconds(limit):>8}", "text") if limit else (f"{'none':>8}", "error!")
             for limit in timeout.values()
         ]
-        lines.append(
-            [
-                (f"{code:<28}", "accent"),
-                *cells,
-                (f"{retries:>8}{seconds(chunk) if chunk else '–':>8}", "text"),
-            ]
-        )
+        rest = f"{retries:>8}{seconds(chunk) if chunk else '–':>8}"
+        lines.append([(f"{code:<28}", "accent"), *cells, (rest, "text")])
     found = ", ".join(
-        f"{name} {version}" for name, version in versions.installed().items() if name != "chaosplay"
+        f"{name} {version}" for name, version in installed_versions().items() if name != "chaosplay"
     )
     output.show([*lines, [], *wrapped([(f"Read from the objects, with {found}.", "dim")], output.width())])

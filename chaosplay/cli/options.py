@@ -2,7 +2,8 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
 
@@ -21,7 +22,7 @@ def complete_scenario(ctx: click.Context, param: click.Parameter, typed: str) ->
     return names or [CompletionItem(typed, type="file")]
 
 
-def scenario_argument(required: bool = True, many: bool = False) -> Callable[[F], F]:
+def scenario(required: bool = True, many: bool = False) -> Callable[[F], F]:
     name = "sources" if many else "source"
     metavar = ("SCENARIO" if required else "[SCENARIO]") + "..." * many
     return click.argument(
@@ -29,11 +30,10 @@ def scenario_argument(required: bool = True, many: bool = False) -> Callable[[F]
     )
 
 
-class Adjustments:
-    """`--fix`, `--set` and `--seed`."""
-
-    def __init__(self, assignments: tuple[str, ...], fix: bool, seed: int | None) -> None:
-        self.assignments, self.fix, self.seed = assignments, fix, seed
+class Adjustments(NamedTuple):
+    assignments: tuple[str, ...]
+    fix: bool
+    seed: int | None
 
     def open(self, source: str | None) -> "Document":
         """With no source, an empty scenario."""
@@ -63,26 +63,37 @@ def adjustable(function: Callable[..., None]) -> Callable[..., None]:
     return wrapper
 
 
-def clock_option(default: str) -> Callable[[F], F]:
+def clock(default: str) -> Callable[[F], F]:
     return click.option(
         "--clock", metavar="CLOCK", help=f"real, instant, auto, or a factor such as 10x. Default: {default}."
     )
 
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
-tier_option = click.option(
-    "--tier",
-    envvar="CHAOSPLAY_TIER",
-    metavar="NAME",
-    help="Use the limits of [gate.tiers.NAME]; also CHAOSPLAY_TIER.",
-)
-client_option = click.option(
+json = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
+_TIER_HELP = "Use the limits of [gate.tiers.NAME]; also CHAOSPLAY_TIER."
+tier = click.option("--tier", envvar="CHAOSPLAY_TIER", metavar="NAME", help=_TIER_HELP)
+client = click.option(
     "--client", metavar="MODULE:FUNCTION", help="Call your own function with the base URL, on the real clock."
 )
-host_option = click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-port_option = click.option(
-    "--port", type=click.IntRange(0, 65535), default=0, help="The port. Default: a free one."
-)
+theme = click.option("--theme", type=click.Choice(["dark", "light"]), help="The colours to start in.")
+FILE = click.Path(path_type=Path)
+
+
+def serving(function: Callable[..., None]) -> Callable[..., None]:
+    """What `serve` and `watch` both take."""
+    calls = "How many calls the command makes. A server can only guess which requests are one call."
+    for decorate in (
+        tier,
+        adjustable,
+        click.option("--calls", type=click.IntRange(1), metavar="N", help=calls),
+        click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on."),
+        click.option(
+            "--port", type=click.IntRange(0, 65535), default=0, help="The port. Default: a free one."
+        ),
+        scenario(required=False),
+    ):
+        function = decorate(function)
+    return function
 
 
 class WithTrailingCommand(click.Command):

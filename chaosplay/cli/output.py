@@ -10,35 +10,16 @@ from contextlib import contextmanager, redirect_stdout
 from rich.console import Console
 from rich.progress import Progress
 
-from chaosplay.report.draw.cells import Line
-from chaosplay.report.draw.palette import TERMINAL, Palette
-from chaosplay.report.saved import to_json
+from chaosplay.render.cells import Line
+from chaosplay.render.palette import TERMINAL, Palette
+from chaosplay.results.saved import to_json
 
 _PIPE_WIDTH, _WIDEST = 100, 140
 _QUIET_FOR = 0.7
 # For a terminal that cannot show the real glyphs.
 _ASCII = str.maketrans(
-    {
-        glyph: plain
-        for plain, glyphs in {
-            "#": "█▊■▅▆▇",
-            "=": "▄▖━▀▘",
-            "%": "▓▒",
-            "_": "▁▂▃",
-            "-": "─╍–−",
-            ".": "╌·",
-            ":": "░┊",
-            "|": "┃╻│▏▕▎┫",
-            "x": "×✗⊘",
-            "+": "✓",
-            "*": "•",
-            "~": "≈∞…",
-            "^": "▲",
-            "v": "↓",
-            ">": "▶→",
-        }.items()
-        for glyph in glyphs
-    }
+    "█▊■▅▆▇▄▖━▀▘▓▒▁▂▃─╍–−╌·░┊┃╻│▏▕▎┫×✗⊘✓•≈∞…▲↓▶→",
+    "######=====%%___----..::|||||||xxx+*~~~^v>>",
 )
 
 

@@ -3,17 +3,18 @@ import os
 
 import click
 
-from chaosplay.cli.options import Adjustments, adjustable, clock_option, scenario_argument, tier_option
-from chaosplay.cli.screen import has_terminal, open_app, require_terminal, theme_option
+from chaosplay.cli import options
+from chaosplay.cli.options import Adjustments
+from chaosplay.cli.screen import has_terminal, open_app, require_terminal
 from chaosplay.scenario import presets
 
 
 @click.command("play")
-@scenario_argument(required=False)
-@adjustable
-@clock_option("auto")
-@tier_option
-@theme_option
+@options.scenario(required=False)
+@options.adjustable
+@options.clock("auto")
+@options.tier
+@options.theme
 def command(
     source: str | None, adjustments: Adjustments, clock: str | None, tier: str | None, theme: str | None
 ) -> None:
@@ -27,8 +28,8 @@ def command(
     # Else pydantic reads every installed package's metadata, looking for plugins that have no business here.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     from chaosplay.ui.app import ChaosApp
-    from chaosplay.ui.playground import Playground
-    from chaosplay.ui.session import Session
+    from chaosplay.ui.playground.screen import Playground
+    from chaosplay.ui.playground.session import Session
 
     session = Session(adjustments.open(presets.DEFAULT if source is None else source), clock, tier)
     open_app(ChaosApp(Playground(session), theme))

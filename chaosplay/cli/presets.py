@@ -1,13 +1,12 @@
 import click
 
-from chaosplay.cli import output
-from chaosplay.cli.options import json_option
-from chaosplay.report.draw.cells import Line, wrapped
+from chaosplay.cli import options, output
+from chaosplay.render.cells import Line, wrapped
 from chaosplay.scenario.catalogue import catalogue
 
 
 @click.command("presets")
-@json_option
+@options.json
 def command(as_json: bool) -> None:
     """List the presets: your own first, then the built-in ones."""
     entries = catalogue()

@@ -7,14 +7,10 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-import click
-
 from chaosplay.errors import InputError
 
 if TYPE_CHECKING:
     from chaosplay.ui.app import ChaosApp
-
-theme_option = click.option("--theme", type=click.Choice(["dark", "light"]), help="The colours to start in.")
 
 
 def has_terminal() -> bool:

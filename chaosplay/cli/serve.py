@@ -3,68 +3,50 @@ import signal
 import sys
 import time
 from collections import deque
-from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 import click
 
-from chaosplay.cli import output
-from chaosplay.cli.options import (
-    Adjustments,
-    WithTrailingCommand,
-    adjustable,
-    host_option,
-    json_option,
-    port_option,
-    scenario_argument,
-    tier_option,
-)
-from chaosplay.errors import InputError
-from chaosplay.live.command import Command
-from chaosplay.live.limits import OUT_OF_FILES
-from chaosplay.report import gate
-from chaosplay.report.draw.cells import Line, wrapped
-from chaosplay.report.draw.page import draw_page
-from chaosplay.report.draw.scene import Scene
-from chaosplay.report.draw.verdicts import check_lines
-from chaosplay.report.served import describe, log_line, served_result
-from chaosplay.trace.inference import SeenRequest
-
-if TYPE_CHECKING:
-    from chaosplay.live.service import Snapshot
+from chaosplay.cli import options, output
+from chaosplay.cli.options import Adjustments, WithTrailingCommand
+from chaosplay.gates.limits import judge, limits_for_a_server
+from chaosplay.gates.verdict import verdict
+from chaosplay.programs.command import Command
+from chaosplay.render.served import describe, log_line, summary_lines
+from chaosplay.render.verdicts import check_lines
+from chaosplay.results.served import served_result
+from chaosplay.text import seconds
+from chaosplay.trace.requests import SeenRequest
 
 # The log is written by the main thread, so that a slow reader never delays a reply.
 _LOG_EVERY, _LOG_BACKLOG = 0.05, 50_000
 
 
 @click.command("serve", cls=WithTrailingCommand)
-@scenario_argument(required=False)
-@port_option
-@host_option
-@adjustable
-@tier_option
-@json_option
+@options.serving
+@options.json
 def command(
     source: str | None,
     words: list[str],
     port: int,
     host: str,
+    calls: int | None,
     adjustments: Adjustments,
     tier: str | None,
     as_json: bool,
 ) -> None:
     """Run the provider alone, for your own code. With a COMMAND, run that against it and apply the [gate].
 
+    A COMMAND still running at the scenario's horizon, counted from its first request, is ended.
     The first line of stdout is the base URL. With --json, that line and the log go to stderr.
     """
-    from chaosplay.live.service import Service
+    from chaosplay.programs.service import Service
 
     document = adjustments.open(source)
-    limits = gate.limits_for_a_server(document, tier) if words else None
+    limits = limits_for_a_server(document, tier) if words else None
     log: deque[SeenRequest] = deque(maxlen=_LOG_BACKLOG)
     stream = sys.stderr if as_json else sys.stdout
     signals: list[int] = []
-    for name in ("SIGINT", "SIGTERM", "SIGHUP"):
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"):
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), lambda number, frame: signals.append(number))
 
@@ -85,46 +67,32 @@ def command(
         child = Command(words, service.origin, output_to_stderr=as_json) if words else None
         if child:
             cleanup.callback(child.end)
-        while not (signals or service.short_of_files) and (child is None or child.status is None):
+        began, hung = time.monotonic(), False
+        while not (signals or hung) and (child is None or child.status is None):
             time.sleep(_LOG_EVERY)
+            service.check()
             write_log()
-        if service.short_of_files:
-            raise InputError(OUT_OF_FILES)
+            hung = bool(child) and (service.now() or time.monotonic() - began) > document.scenario.horizon
         status = child.status if child else None
+        hung = hung and status is None
         service.settle()
         write_log()
-        snapshot = service.snapshot()
-    result, _ = served_result(snapshot, document.name)
-    checks = gate.judge(limits, result) if limits and not signals else []
-    verdict = gate.verdict(checks)
+        snapshot, horizon_at = service.snapshot(), service.now() if hung else None
+    result = served_result(snapshot, document.name, calls, horizon_at)
+    checks = judge(limits, result) if limits and not signals else []
     interrupted = signal.SIGINT in signals or (words and signals)
-    with output.exiting_with(
-        130 if interrupted else 1 if status else 2 if verdict == "unjudged" else int(verdict == "fail")
-    ):
+    by_gate = {"unjudged": 2, "fail": 1}.get(verdict(checks), 0)
+    with output.exiting_with(130 if interrupted else 1 if status or hung else by_gate):
         if as_json:
-            output.show_json(
-                {
-                    **describe(snapshot),
-                    "command_status": status,
-                    "checks": [asdict(check) for check in checks],
-                }
+            ending = {"command_status": status, "hung": hung, "checks": [check.to_dict() for check in checks]}
+            output.show_json(describe(snapshot, result) | ending)
+            return
+        lines = [[], *summary_lines(result, snapshot.total, output.width())]
+        if hung:
+            horizon = seconds(document.scenario.horizon)
+            lines.append(
+                [(f"The command was still running at the horizon, {horizon}, and was ended.", "error!")]
             )
-        else:
-            output.show(_summary(snapshot, document.name, checks, status))
-
-
-def _summary(snapshot: "Snapshot", name: str, checks: list[gate.Check], status: int | None) -> list[Line]:
-    result, appearance = served_result(snapshot, name)
-    width = output.width()
-    lines: list[Line] = [[]]
-    if result.begun:
-        lines += draw_page(Scene(result, result.trace.now, length=result.trace.now), width)
-        lines += wrapped([("The client appears to have: ", "dim"), (str(appearance), "text")], width)
-    else:
-        lines.append([("0 requests arrived.", "text!")])
-    if snapshot.total > len(snapshot.requests):
-        kept = f"These figures cover the last {len(snapshot.requests):,} of {snapshot.total:,} requests."
-        lines.append([(kept, "degraded")])
-    if status:
-        lines.append([(f"The command failed, with status {status}.", "error!")])
-    return lines + check_lines(checks, width)
+        elif status:
+            lines.append([(f"The command failed, with status {status}.", "error!")])
+        output.show(lines + check_lines(checks, output.width()))

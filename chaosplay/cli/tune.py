@@ -2,22 +2,23 @@ import shlex
 
 import click
 
-from chaosplay.cli import output
-from chaosplay.cli.options import Adjustments, adjustable, json_option, scenario_argument, tier_option
-from chaosplay.report.draw.verdicts import tuning_lines
-from chaosplay.report.tune import tune
+from chaosplay.advice.tune import tune
+from chaosplay.cli import options, output
+from chaosplay.cli.options import Adjustments
+from chaosplay.jobs import Job
+from chaosplay.render.tuning import tuning_lines
 from chaosplay.text import printable
 
 
 @click.command("tune")
-@scenario_argument()
-@adjustable
-@tier_option
-@json_option
+@options.scenario()
+@options.adjustable
+@options.tier
+@options.json
 def command(source: str, adjustments: Adjustments, tier: str | None, as_json: bool) -> None:
     """Search for the timeout, retries and deadline that meet a scenario's [gate]."""
     with output.progress_bar() as progress:
-        tuning = tune(adjustments.open(source), tier, progress)
+        tuning = Job(lambda job: tune(adjustments.open(source), tier, job.report)).result(progress)
     lines = tuning_lines(tuning, output.width())
     if tuning.winner:
         tuned = Adjustments((*adjustments.assignments, *tuning.winner.assignments), adjustments.fix, None)

@@ -1,39 +1,29 @@
 import click
 
-from chaosplay.cli.options import (
-    Adjustments,
-    WithTrailingCommand,
-    adjustable,
-    host_option,
-    port_option,
-    scenario_argument,
-    tier_option,
-)
-from chaosplay.cli.screen import open_app, require_terminal, theme_option
+from chaosplay.cli import options
+from chaosplay.cli.options import Adjustments, WithTrailingCommand
+from chaosplay.cli.screen import open_app, require_terminal
 
 
 @click.command("watch", cls=WithTrailingCommand)
-@scenario_argument(required=False)
-@port_option
-@host_option
-@adjustable
-@tier_option
-@theme_option
+@options.serving
+@options.theme
 def command(
     source: str | None,
     words: list[str],
     port: int,
     host: str,
+    calls: int | None,
     adjustments: Adjustments,
     tier: str | None,
     theme: str | None,
 ) -> None:
     """Like serve, inside the app: turn the provider's knobs while your own code calls it."""
     from chaosplay.ui.app import ChaosApp
-    from chaosplay.ui.watch import Watch
-    from chaosplay.ui.watching import Watching
+    from chaosplay.ui.watch.screen import Watch
+    from chaosplay.ui.watch.state import WatchState
 
-    watching = Watching(adjustments.open(source), host, port, words, tier)
+    watching = WatchState(adjustments.open(source), host, port, words, tier, calls)
     try:
         require_terminal(instead="serve")
         watching.run_command()

@@ -9,8 +9,9 @@ from typing import Any
 from langchain.agents import create_agent
 from langchain.agents.middleware import ModelRetryMiddleware
 
-from chaosplay.clients.tap import current_turn
-from chaosplay.scenario.layers import Retry
+from chaosplay.clients.transport import current_step
+from chaosplay.errors import called_by_a_library
+from chaosplay.layers.retry import Retry
 
 failures_so_far: ContextVar[dict[int, int]] = ContextVar("failures_so_far")
 """By layer, for the call in progress."""
@@ -21,8 +22,8 @@ warnings.filterwarnings("ignore", "The 'initial' parameter is deprecated", modul
 
 def with_retry_layers(model: Any, layers: list[Retry]) -> Any:
     runnable = model
-    for via, group in groupby(enumerate(layers), key=lambda entry: entry[1].via):
-        if via == "middleware":
+    for in_agent, group in groupby(enumerate(layers), key=lambda entry: entry[1].retrier.in_agent):
+        if in_agent:
             # An agent lists its middleware outermost first.
             runnable = create_agent(runnable, middleware=[_middleware(*entry) for entry in group][::-1])
         else:
@@ -32,27 +33,16 @@ def with_retry_layers(model: Any, layers: list[Retry]) -> Any:
 
 
 def _middleware(position: int, layer: Retry) -> Any:
-    options = _given(
-        initial_delay=layer.delay,
-        backoff_factor=layer.factor,
-        max_delay=layer.max_delay,
-        jitter=layer.jitter,
-        on_failure=layer.on_failure,
-    )
+    options = layer.waits.arguments(jitter=layer.jitter, on_failure=layer.on_failure)
     # An agent refuses two middleware of one name, and the name is the class's.
-    kind = (
-        type(f"ModelRetryMiddleware{position}", (ModelRetryMiddleware,), {})
-        if position
-        else ModelRetryMiddleware
-    )
+    kind = type(f"ModelRetryMiddleware{position or ''}", (ModelRetryMiddleware,), {})
     middleware: Any = kind(max_retries=layer.retries, **options)
     middleware.retry_on = _reporting(middleware.retry_on, position, layer)
     return middleware
 
 
 def _with_retry(runnable: Any, position: int, layer: Retry) -> Any:
-    jitter = 0.0 if layer.jitter is False else None
-    waits = _given(initial=layer.delay, exp_base=layer.factor, max=layer.max_delay, jitter=jitter)
+    waits = layer.waits.arguments(jitter=0.0 if layer.jitter is False else None)
     return runnable.with_retry(
         stop_after_attempt=layer.retries + 1,
         exponential_jitter_params=waits or None,
@@ -63,17 +53,14 @@ def _with_retry(runnable: Any, position: int, layer: Retry) -> Any:
 def _reporting(retries: Callable[[Any], bool], position: int, layer: Retry) -> Callable[[Any], bool]:
     """Neither layer announces its sleeps, but each asks this rule about every failure just before one."""
 
+    @called_by_a_library()
     def rule(error: BaseException) -> bool:
         verdict, counts = retries(error), failures_so_far.get()
         counts[position] = counts.get(position, 0) + 1
         if verdict and counts[position] <= layer.retries:
-            current_turn.get().back_off(layer.via, planned=None)
+            current_step.get().back_off(layer.via, planned=None)
         else:
             counts[position] = 0
         return verdict
 
     return rule
-
-
-def _given(**options: object) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}

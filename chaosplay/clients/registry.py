@@ -1,26 +1,36 @@
-"""Finds a library's client by name, importing it only when it is first needed."""
+"""Finds a library's real client, which is `CLIENT` in NAME_client.py, and imports it on first use."""
 
 import importlib
 import time
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    from chaosplay.clients.base import RealClient
-
-LIBRARIES = {
-    "openai": ("openai_sdk", "OpenAIClient"),
-    "langchain": ("langchain_chat", "LangChainClient"),
-    "httpx": ("bare_httpx", "HttpxClient"),
-}
+from chaosplay.errors import InputError
+from chaosplay.libraries import LIBRARIES
+from chaosplay.scenario.client import Client
+from chaosplay.scenario.document import checked
 
 
 @cache
-def load(library: str) -> "tuple[type[RealClient], float]":
+def load(library: str) -> tuple[Any, float]:
     """The client's class, and the seconds that importing it took."""
-    # LangChain stands on the SDK, whose import is part of its cold start whenever it was paid.
-    beneath = load("openai")[1] if library == "langchain" else 0.0
-    module, name = LIBRARIES[library]
+    # The import of the library beneath is part of this one's cold start, whenever it was paid.
+    beneath = load(base)[1] if (base := LIBRARIES[library].built_on) else 0.0
     began = time.perf_counter()
-    kind = getattr(importlib.import_module(f"chaosplay.clients.{module}"), name)
+    kind = importlib.import_module(f"chaosplay.clients.{library}_client").CLIENT
     return kind, beneath + time.perf_counter() - began
+
+
+def settings_of(client: object) -> Client:
+    """What a user's client object carries. It is known by its class, since lookalikes retry differently."""
+    classes = {f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(client).__mro__}
+    for name, library in LIBRARIES.items():
+        if classes & set(library.classes):
+            return checked({"client": {"library": name, **load(name)[0].keys_of(client)}}).client
+    known = ", ".join(kind for library in LIBRARIES.values() for kind in library.classes)
+    raise InputError(f"Expected one of {known}; got {type(client).__name__}.")
+
+
+def fresh_clients() -> dict[str, Client]:
+    """Untouched clients, by the code that builds them. None of them sends anything."""
+    return {code: settings_of(built) for name in LIBRARIES for code, built in load(name)[0].samples().items()}

@@ -1,4 +1,4 @@
-"""Ties virtual time to wall time. The loop's thread waits here; any thread may steer."""
+"""Ties virtual time to wall time. The loop's thread waits here; any thread may call `adjust`."""
 
 import math
 import threading
@@ -12,24 +12,16 @@ _WORK, _REST = 0.005, 0.0005
 
 class Pace:
     def __init__(self, speed: float = math.inf, *, share_cpu: bool = False) -> None:
-        self._speed = speed
-        self._paused = False
+        self.speed = speed
+        self.paused = False
         self.shares_cpu = share_cpu
         self._wake = threading.Event()
-        self._rested = time.perf_counter()
+        self._yielded_at = time.perf_counter()
         # The virtual time, and the wall time at which it was due.
         self._anchor = (0.0, time.perf_counter())
         # The loop is known to be idle up to this virtual time.
         self._reachable = 0.0
         self._slowed_at = -math.inf
-
-    @property
-    def speed(self) -> float:
-        return self._speed
-
-    @property
-    def paused(self) -> bool:
-        return self._paused
 
     @property
     def slowed(self) -> bool:
@@ -43,14 +35,14 @@ class Pace:
     def position(self) -> float:
         """The virtual time to show now: it moves smoothly between two timers."""
         virtual, wall = self._anchor
-        if self._paused or self._speed == math.inf:
+        if self.paused or self.speed == math.inf:
             return virtual
-        return min(virtual + (time.perf_counter() - wall) * self._speed, max(virtual, self._reachable))
+        return min(virtual + (time.perf_counter() - wall) * self.speed, max(virtual, self._reachable))
 
-    def steer(self, *, speed: float | None = None, paused: bool | None = None) -> None:
+    def adjust(self, *, speed: float | None = None, paused: bool | None = None) -> None:
         self._anchor = (self.position(), time.perf_counter())
-        self._speed = self._speed if speed is None else speed
-        self._paused = self._paused if paused is None else paused
+        self.speed = self.speed if speed is None else speed
+        self.paused = self.paused if paused is None else paused
         self.wake()
 
     def restart(self) -> None:
@@ -60,22 +52,22 @@ class Pace:
     def wake(self) -> None:
         self._wake.set()
 
-    def breathe(self) -> None:
-        if time.perf_counter() - self._rested > _WORK:
+    def yield_cpu(self) -> None:
+        if time.perf_counter() - self._yielded_at > _WORK:
             time.sleep(_REST)
-            self._rested = time.perf_counter()
+            self._yielded_at = time.perf_counter()
 
     def wait_for(self, moment: float) -> bool:
         """Block until that virtual time is due. False if another thread woke the loop first."""
-        if self._paused or moment == math.inf:
+        if self.paused or moment == math.inf:
             self._sleep(None)
             return False
-        if self._speed == math.inf:
+        if self.speed == math.inf:
             self._anchor, self._reachable = (moment, self._anchor[1]), moment
             return True
         self._reachable = moment
         virtual, wall = self._anchor
-        early = wall + (moment - virtual) / self._speed - time.perf_counter()
+        early = wall + (moment - virtual) / self.speed - time.perf_counter()
         if early < -_MOST_LAG and moment > virtual:
             self._slowed_at = time.perf_counter()
             self._anchor = (moment, self._slowed_at)

@@ -17,7 +17,7 @@ class Clock:
     @classmethod
     def named(cls, name: str) -> Self | None:
         """The clock of that name; None for `auto`, which needs a prediction to choose."""
-        word = name.strip().lower()
+        word = name.strip().lower() if isinstance(name, str) else ""
         if word == "auto":
             return None
         if word in ("real", "instant"):

@@ -12,7 +12,7 @@ import itertools
 import math
 import selectors
 import socket
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextvars import Context, ContextVar
 from typing import Any, TypeVar, TypeVarTuple, cast
 
@@ -51,26 +51,16 @@ class Timer:
         return self.due
 
 
-class _IdleSelector(selectors.BaseSelector):
-    """Watches no descriptor. Where a real loop would block, this one lets time pass."""
+class _IdleSelector(selectors.SelectSelector):
+    """Never looks at a descriptor. Where a real loop would block, this one lets time pass."""
 
-    def __init__(self, when_idle: Callable[[], None], breathe: Callable[[], None] | None) -> None:
-        self._when_idle, self._breathe = when_idle, breathe
-        self._keys: dict[Any, selectors.SelectorKey] = {}
-
-    def register(self, fileobj: Any, events: int, data: Any = None) -> selectors.SelectorKey:
-        key = self._keys[fileobj] = selectors.SelectorKey(fileobj, fileobj, events, data)
-        return key
-
-    def unregister(self, fileobj: Any) -> selectors.SelectorKey:
-        return self._keys.pop(fileobj)
-
-    def get_map(self) -> Mapping[Any, selectors.SelectorKey]:
-        return self._keys
+    def __init__(self, when_idle: Callable[[], None], yield_cpu: Callable[[], None] | None) -> None:
+        super().__init__()
+        self._when_idle, self._yield_cpu = when_idle, yield_cpu
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        if self._breathe:
-            self._breathe()
+        if self._yield_cpu:
+            self._yield_cpu()
         if timeout is None:
             self._when_idle()
         return []
@@ -83,11 +73,11 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         self._timers: list[tuple[int, int, Timer]] = []
         self._order = itertools.count()
         self._sweep_at = 1024
-        self._knocked = False
+        self._woken = False
         self._listeners: dict[int, Callable[[], asyncio.Protocol]] = {}
         self._silent_pair: tuple[socket.socket, socket.socket] | None = None
-        breathe = self._pace.breathe if self._pace.shares_cpu else None
-        super().__init__(_IdleSelector(self._let_time_pass, breathe))
+        yield_cpu = self._pace.yield_cpu if self._pace.shares_cpu else None
+        super().__init__(_IdleSelector(self._let_time_pass, yield_cpu))
 
     def time(self) -> float:
         return self._now
@@ -125,9 +115,9 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         while timers and timers[0][2].callback is None:
             heapq.heappop(timers)
         due = timers[0][2].due if timers else math.inf
-        # A pause, or a knock from another thread, takes effect between two moments and never inside one.
-        if due > self._now + 1e-6 and (self._knocked or not self._pace.wait_for(due)):
-            self._knocked = False
+        # A pause, or a call from another thread, takes effect between two moments and never inside one.
+        if due > self._now + 1e-6 and (self._woken or not self._pace.wait_for(due)):
+            self._woken = False
             self._now = max(self._now, min(due - 2e-6, self._pace.position()))
             return
         timer = heapq.heappop(timers)[2]
@@ -137,13 +127,16 @@ class VirtualLoop(asyncio.SelectorEventLoop):
             self.call_soon(timer.callback, *timer.args, context=timer.context)
         elif timer.callback:
             # Nothing else is ready, so it runs here, and spares a turn of the loop.
-            timer.callback(*timer.args)
+            try:
+                timer.callback(*timer.args)
+            except Exception as error:
+                self.call_exception_handler({"message": "A timer failed", "exception": error})
 
     def call_soon_threadsafe(
         self, callback: Callable[[*Args], object], *args: *Args, context: Context | None = None
     ) -> asyncio.Handle:
         handle = super().call_soon_threadsafe(callback, *args, context=context)
-        self._knocked = True
+        self._woken = True
         self._pace.wake()
         return handle
 

@@ -3,7 +3,8 @@
 from collections.abc import Awaitable, Callable, Iterator
 from typing import NamedTuple
 
-from chaosplay.trace.events import Action, AttemptStarted, BackoffStarted, ChunkReceived, LayerActed, Recorder
+from chaosplay.trace import events as e
+from chaosplay.trace.events import Action, Outcome, Recorder, WaitSource
 
 
 class Reply(NamedTuple):
@@ -19,7 +20,7 @@ class Reply(NamedTuple):
     """False for a user's function that returned something other than text."""
 
 
-class Turn:
+class CallStep:
     """One step of one call, as it passes through the layers."""
 
     __slots__ = ("_attempts", "call", "call_began", "received", "recorder", "step", "tries")
@@ -37,31 +38,26 @@ class Turn:
         attempt = next(self._attempts)
         self.tries += 1
         self.recorder.emit(
-            AttemptStarted(self.recorder.now(), self.call, attempt, self.step, provider, queued)
+            e.AttemptStarted(self.recorder.now(), self.call, attempt, self.step, provider, queued)
         )
         return attempt, self.tries - 1
 
     def receive(self, text: str) -> None:
         self.received.append(text)
-        self.recorder.emit(ChunkReceived(self.recorder.now(), self.call))
+        self.recorder.emit(e.ChunkReceived(self.recorder.now(), self.call))
 
-    def back_off(self, layer: str, planned: float | None, source: str = "backoff") -> None:
-        self.recorder.emit(BackoffStarted(self.recorder.now(), self.call, layer, source, planned))
+    def back_off(self, layer: str, planned: float | None, source: WaitSource = "backoff") -> None:
+        self.recorder.emit(e.BackoffStarted(self.recorder.now(), self.call, layer, source, planned))
 
     def note(self, action: Action, detail: str = "") -> None:
-        self.recorder.emit(LayerActed(self.recorder.now(), self.call, action, detail))
+        self.recorder.emit(e.LayerActed(self.recorder.now(), self.call, action, detail))
 
 
-Caller = Callable[[Turn], Awaitable[Reply]]
+Caller = Callable[[CallStep], Awaitable[Reply]]
 
 
-class StandInError(Exception):
-    """Stands for a library's exception, under that exception's name."""
+class CallError(Exception):
+    """How a call fails: a library's exception or a layer's, by name. Any other exception is our bug."""
 
-    def __init__(self, name: str, message: str) -> None:
-        self.name = name
-        self.args = (message,)
-
-
-def error_name(error: BaseException) -> str:
-    return error.name if isinstance(error, StandInError) else type(error).__name__
+    def __init__(self, name: str, message: str, hopeless: bool = False, outcome: Outcome = "error") -> None:
+        self.name, self.args, self.hopeless, self.outcome = name, (message,), hopeless, outcome

@@ -1,27 +1,61 @@
 """Honest degradation: a backup's answer, or an open refusal."""
 
-from chaosplay.layers.call import Caller, Reply, Turn, error_name
+from chaosplay.keys import values
+from chaosplay.keys.table import key
+from chaosplay.layers.call import Caller, CallError, CallStep, Reply
+from chaosplay.layers.layer import Assumed, Cost, Stateless, Surroundings, Wrapper
+from chaosplay.pysource import Source
 
 
-def with_fallback(inner: Caller, name: str, backup: Caller) -> Caller:
-    async def call(turn: Turn) -> Reply:
-        try:
-            return await inner(turn)
-        except Exception as error:
-            cause = error_name(error)
-        turn.note("fallback", name)
-        reply = await backup(turn)
-        return reply._replace(degraded=f"answered by {name} after {cause}")
+class Fallback(Stateless):
+    """On an exception, calls a backup with the same client and no layers, or gives up openly."""
 
-    return call
+    main_key = "to"
+
+    to: str | None = key(
+        values.name, "A backup's name. Left out: give up, with empty content and the reason.", (), "give up"
+    )
+
+    @property
+    def backup(self) -> str | None:
+        return self.to
+
+    def label(self) -> str:
+        return f"a fallback to {self.to}" if self.to else "an open refusal"
+
+    def wrap(self, inner: Caller, around: Surroundings) -> Caller:
+        backup = around.backup(self.to) if self.to else None
+
+        async def call(step: CallStep) -> Reply:
+            try:
+                return await inner(step)
+            except CallError as error:
+                cause = error.name
+            step.note("fallback" if backup else "gave_up", self.to or "")
+            if backup is None:
+                return Reply("", finished=False, degraded=f"gave up after {cause}", gave_up=True)
+            return (await backup(step))._replace(degraded=f"answered by {self.to} after {cause}")
+
+        return call
+
+    def worst_case(self, inner: Cost, assumed: Assumed) -> Cost:
+        if self.to and inner.raises:
+            return inner.plus(assumed.bare.requests, assumed.bare.seconds)
+        return inner._replace(raises=False)
+
+    def write(self, source: Source, function: Wrapper) -> None:
+        otherwise = _ASK_BACKUP if self.to else _GIVE_UP
+        source.add(
+            f"{function.head}\n    try:\n        return {function.inner}{otherwise}", ask=function.backup
+        )
 
 
-def with_open_refusal(inner: Caller) -> Caller:
-    async def call(turn: Turn) -> Reply:
-        try:
-            return await inner(turn)
-        except Exception as error:
-            turn.note("gave_up")
-            return Reply("", finished=False, degraded=f"gave up after {error_name(error)}", gave_up=True)
-
-    return call
+_ASK_BACKUP = """
+    except Exception as error:
+        answer = ${await}$ask(prompt)
+        return answer._replace(degraded=f"a backup, after {type(error).__name__}")
+"""
+_GIVE_UP = """
+    except Exception as error:
+        return Answer("", False, degraded=f"gave up after {type(error).__name__}")
+"""

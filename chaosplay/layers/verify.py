@@ -1,19 +1,34 @@
 """A check of the reply, using only what a user's code could see."""
 
-from chaosplay.layers.call import Caller, Reply, Turn
+from chaosplay.layers.call import Caller, CallError, CallStep, Reply
+from chaosplay.layers.layer import Assumed, Cost, Stateless, Surroundings, Wrapper
+from chaosplay.pysource import Source
 
 
-class UnfinishedReplyError(Exception):
-    pass
+class Verify(Stateless):
+    """Raises unless the reply has content and a finish reason."""
 
+    depth = 0
 
-def with_verify(inner: Caller) -> Caller:
-    async def call(turn: Turn) -> Reply:
-        reply = await inner(turn)
-        if reply.content and reply.finished:
-            return reply
-        missing = "finish reason" if reply.content else "content"
-        turn.note("refused", f"no {missing}")
-        raise UnfinishedReplyError(f"The reply has no {missing}.")
+    def label(self) -> str:
+        return "a check of the reply"
 
-    return call
+    def wrap(self, inner: Caller, around: Surroundings) -> Caller:
+        async def call(step: CallStep) -> Reply:
+            reply = await inner(step)
+            if reply.content and reply.finished:
+                return reply
+            missing = "finish reason" if reply.content else "content"
+            step.note("refused", f"no {missing}")
+            raise CallError("UnfinishedReplyError", f"The reply has no {missing}.")
+
+        return call
+
+    def worst_case(self, inner: Cost, assumed: Assumed) -> Cost:
+        return inner._replace(raises=True)
+
+    def write(self, source: Source, function: Wrapper) -> None:
+        source.add(
+            f"{function.head}\n    answer = {function.inner}\n    if not (answer.text and answer.finished):\n"
+            '        raise ValueError("No content, or no finish reason.")\n    return answer'
+        )

@@ -1,9 +1,6 @@
 """What a run with real clients can take on. The model goes much further."""
 
-import asyncio
-import errno
 import sys
-from collections.abc import Callable
 
 from chaosplay.clock.spec import Clock
 from chaosplay.errors import InputError
@@ -33,23 +30,7 @@ def check_playable(scenario: Scenario, clock: Clock) -> None:
             )
 
 
-def watch_open_files(on_shortage: Callable[[], None]) -> None:
-    """Make room for many connections on the running loop, and report it, without a flood, if that fails."""
-    short = False
-
-    def hear(loop: asyncio.AbstractEventLoop, context: dict[str, object]) -> None:
-        nonlocal short
-        if getattr(context.get("exception"), "errno", None) in (errno.EMFILE, errno.ENFILE):
-            short = True
-            on_shortage()
-        elif not short:
-            loop.default_exception_handler(context)
-
-    _allow_open_files()
-    asyncio.get_running_loop().set_exception_handler(hear)
-
-
-def _allow_open_files(wanted: int = 10_000) -> None:
+def allow_open_files(wanted: int = 10_000) -> None:
     """Raise the limit on open files, as far as the system allows: each connection takes one at each end."""
     if sys.platform != "win32":
         import resource

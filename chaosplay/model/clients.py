@@ -1,17 +1,15 @@
 """The modelled clients and retry libraries, as the runner asks for them."""
 
 import asyncio
-from collections.abc import Callable
 
-from chaosplay.layers.call import Caller, Reply, Turn, error_name
-from chaosplay.layers.retry_rules import RetryBudget, is_transient
-from chaosplay.model import beliefs
-from chaosplay.model.failures import ModelledError
+from chaosplay.layers.call import Caller, CallError, CallStep, Reply
+from chaosplay.layers.layer import MayRetry
+from chaosplay.layers.retry import Retry
+from chaosplay.libraries.retriers import Waits
 from chaosplay.model.jitter import Jitter
 from chaosplay.model.library import ModelledLibrary
 from chaosplay.provider.provider import Provider
 from chaosplay.scenario.client import Client
-from chaosplay.scenario.layers import Retry
 from chaosplay.trace.events import microseconds
 
 
@@ -21,60 +19,36 @@ class ModelledClients:
 
     def connect(self, settings: Client, provider: Provider) -> Caller:
         caller: Caller = ModelledLibrary(settings, provider, self._jitter)
-        for layer in settings.langchain_layers:
-            retries = beliefs.retries_of(layer, settings)
-            if layer.via == "with_retry":
-                caller = self._retrying(layer, retries, lambda error: True, None, caller)
-            else:
-                caller = self._retrying(layer, retries, _middleware_retries, None, caller)
-                if layer.on_failure != "error":
-                    caller = _error_as_answer(retries, caller)
+        for layer in settings.without_idle_layers().inner_layers:
+            skips = settings.profile.exceptions.final if layer.retrier.in_agent else frozenset()
+            caller = self._inner_layer(layer, skips, caller)
         return caller
 
-    def with_tenacity(self, settings: Retry, budget: RetryBudget | None, inner: Caller) -> Caller:
-        worth_it = is_transient if settings.on == "transient" else lambda error: True
-        return self._retrying(settings, settings.retries, worth_it, budget, inner)
-
-    def _retrying(
-        self,
-        layer: Retry,
-        retries: int,
-        worth_it: Callable[[Exception], bool],
-        budget: RetryBudget | None,
-        inner: Caller,
-    ) -> Caller:
-        async def call(turn: Turn) -> Reply:
-            if budget:
-                budget.deposit()
+    def retrying(self, waits: Waits, retries: int, may_retry: MayRetry, inner: Caller) -> Caller:
+        async def call(step: CallStep) -> Reply:
             for retry in range(retries):
                 try:
-                    return await inner(turn)
-                except Exception as error:
-                    if not worth_it(error):
+                    return await inner(step)
+                except CallError as error:
+                    if not may_retry(error, step):
                         raise
-                    if budget and not budget.withdraw():
-                        turn.note("no_budget")
-                        raise
-                wait = self._jitter.pick(beliefs.layer_backoff(layer, retry))
-                turn.back_off(layer.via, microseconds(wait))
+                wait = self._jitter.pick(waits.before(retry))
+                step.back_off(waits.via, microseconds(wait))
                 await asyncio.sleep(wait)
-            return await inner(turn)
+            return await inner(step)
 
         return call
 
+    def _inner_layer(self, layer: Retry, skips: frozenset[str], inner: Caller) -> Caller:
+        retrying = self.retrying(layer.waits, layer.retries, lambda error, _: error.name not in skips, inner)
 
-def _middleware_retries(error: Exception) -> bool:
-    return not isinstance(error, ModelledError) or error.middleware_retries
+        async def answering_with_the_error(step: CallStep) -> Reply:
+            try:
+                return await retrying(step)
+            except CallError as error:
+                # An error that the middleware would not retry is raised, whatever `on_failure` says.
+                if error.name in skips:
+                    raise
+                return Reply(f"Model call failed after {layer.retries + 1} attempts with {error.name}", False)
 
-
-def _error_as_answer(retries: int, inner: Caller) -> Caller:
-    async def call(turn: Turn) -> Reply:
-        try:
-            return await inner(turn)
-        except Exception as error:
-            # An error that the middleware would not retry is raised, whatever `on_failure` says.
-            if not _middleware_retries(error):
-                raise
-            return Reply(f"Model call failed after {retries + 1} attempts with {error_name(error)}", False)
-
-    return call
+        return answering_with_the_error if layer.answers_with_its_error else retrying

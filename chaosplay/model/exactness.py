@@ -1,27 +1,34 @@
-"""When two runs of the model, with every wait at its shortest and at its longest, bound all others.
+"""Decides whether a prediction is exact.
 
-If both send the same requests to the same ends, every moment in between moves steadily with the
-jitter, and their figures are the true range. Anything that lets one call's timing change another's
-fate, or its own later fate, breaks that.
+All that the model cannot know is each backoff's jitter, since the provider's draws are seeded. So it
+plays a scenario twice, with every wait at its shortest and at its longest. Suppose that both runs send
+the same requests to the same ends. Then any jitter in between does too, each duration lies between the
+two, and the two runs give the true range of every figure.
+
+That reasoning fails when timing can change what happens. A call may take the slot, token, connection or
+`first` fault that another would have had, or open a breaker on it. Or a longer wait may carry a request
+across the edge of a fault's window. This module looks for each of those. If it finds one, the predictor
+samples many runs instead.
 """
 
 from bisect import bisect_right
 from collections import defaultdict
 
-from chaosplay.model.beliefs import Effective
+from chaosplay.layers.deadline import Deadline
 from chaosplay.model.simulation import Simulation
 from chaosplay.scenario.faults import Freeze
-from chaosplay.scenario.layers import Breaker, Retry
 from chaosplay.scenario.schema import Scenario
 from chaosplay.trace import events as e
 
 
 def shares_state(scenario: Scenario) -> bool:
     servers = scenario.providers.values()
+    client = scenario.client
+    leaves_threads = client.sync and bool(client.layers_of(Deadline))
     return (
         any(server.slots or server.rate_limit for server in servers)
-        or any(isinstance(layer, Breaker) for layer in scenario.client.layers)
-        or (scenario.client.sync and bool(scenario.client.deadlines) and _races_when_overlapping(scenario))
+        or any(layer.couples == "all calls" for layer in client.layers)
+        or (leaves_threads and _races_when_overlapping(scenario))
     )
 
 
@@ -30,25 +37,25 @@ def calls_interact(scenario: Scenario, slowest: Simulation) -> bool:
     for event in slowest.events:
         in_flight += (type(event) is e.CallStarted) - (type(event) is e.CallEnded)
         overlap = max(overlap, in_flight)
-    return overlap > Effective.of(scenario.client).pool or (overlap > 1 and _races_when_overlapping(scenario))
+    return overlap > scenario.client.effective.pool or (overlap > 1 and _races_when_overlapping(scenario))
 
 
 def _races_when_overlapping(scenario: Scenario) -> bool:
     return any(fault.first for server in scenario.providers.values() for fault in server.faults) or any(
-        isinstance(layer, Retry) and layer.budget is not None for layer in scenario.client.layers
+        layer.couples for layer in scenario.client.layers
     )
 
 
-def same_story(scenario: Scenario, one: Simulation, other: Simulation) -> bool:
+def same_events(scenario: Scenario, one: Simulation, other: Simulation) -> bool:
     faults = [fault for server in scenario.providers.values() for fault in server.faults]
     if any(isinstance(fault, Freeze) for fault in faults):
         # A request that arrives later in a freeze waits less, so durations no longer grow with the jitter.
         return False
     edges = sorted({edge for fault in faults for edge in (fault.start, fault.until) if edge})
-    return _story(one, edges) == _story(other, edges)
+    return _digests(one, edges) == _digests(other, edges)
 
 
-def _story(run: Simulation, edges: list[float]) -> dict[int | None, int]:
+def _digests(run: Simulation, edges: list[float]) -> dict[int | None, int]:
     """For each call, a digest of what happened to it, without the times."""
     digests: dict[int | None, int] = defaultdict(int)
     for event in run.events:

@@ -2,7 +2,7 @@
 
 import random
 
-from chaosplay.model.beliefs import Window
+from chaosplay.libraries.profile import Window
 
 
 class Jitter:

@@ -1,143 +1,157 @@
-"""A modelled openai, ChatOpenAI or httpx client: timeouts, the SDK's retries, and reading the reply."""
+"""A client library, modelled from its profile: timeouts, its own retries, and reading the reply."""
 
 import asyncio
 import math
 
-from chaosplay.layers.call import Reply, Turn
-from chaosplay.layers.retry_rules import is_hopeless
-from chaosplay.model import beliefs, failures
+from chaosplay.layers.call import CallError, CallStep, Reply
 from chaosplay.model.jitter import Jitter
 from chaosplay.model.pool import Pool
+from chaosplay.model.retry_headers import retry_hint, should_retry
 from chaosplay.provider.exchange import Exchange
-from chaosplay.provider.provider import Provider, Ticket
+from chaosplay.provider.provider import Provider, RequestKey
 from chaosplay.scenario.client import Client
-from chaosplay.steps import Chunk, ErrorEvent, Finish, Head, Refusal, Signal
-from chaosplay.trace.events import AttemptAnswered, AttemptEnded, AttemptSent, microseconds
+from chaosplay.steps import Chunk, ErrorEvent, Finish, Head, Refusal, Signal, is_hopeless
+from chaosplay.trace import events as e
+from chaosplay.trace.events import Ending, WaitSource, microseconds
 
-# What an attempt came to, where the SDK's own loop gets to decide on a retry.
-Setback = Refusal | str
+# What an attempt came to, where the library's own loop gets to decide on a retry.
+Setback = Refusal | Ending
 
 
 class ModelledLibrary:
     def __init__(self, settings: Client, provider: Provider, jitter: Jitter) -> None:
-        self._library, self._api, self._stream = settings.library, settings.api, settings.stream
+        self._api, self._stream, self._effective = settings.api, settings.stream, settings.effective
+        self._rules, self._names = settings.profile.retries, settings.profile.exceptions
         self._needs_finish = bool(settings.require_finish_signal)
-        self._effective = beliefs.Effective.of(settings)
         self._provider, self._jitter = provider, jitter
-        self._pool = Pool(self._effective.pool, fair=settings.library != "httpx")
+        self._pool = Pool(self._effective.pool, settings.profile.fair_pool)
         self._loop = asyncio.get_running_loop()
 
-    async def __call__(self, turn: Turn) -> Reply:
+    async def __call__(self, step: CallStep) -> Reply:
         if self._effective.chunk_timeout == math.inf:
-            return await self._with_sdk_retries(turn, None)
+            return await self._with_own_retries(step, None)
         # LangChain's chunk timeout also bounds the opening of a stream, with every SDK retry in it.
         try:
             async with asyncio.timeout(self._effective.chunk_timeout) as opening:
-                return await self._with_sdk_retries(turn, opening)
+                return await self._with_own_retries(step, opening)
         except TimeoutError:
-            raise failures.chunk_timeout() from None
+            raise _chunk_timeout() from None
 
-    async def _with_sdk_retries(self, turn: Turn, opening: asyncio.Timeout | None) -> Reply:
+    async def _with_own_retries(self, step: CallStep, opening: asyncio.Timeout | None) -> Reply:
         retry = 0
-        while True:
-            result = await self._attempt(turn, opening)
-            if isinstance(result, Reply):
-                return result
-            wait = self._sdk_wait(result, retry) if retry < self._effective.retries else None
+        while not isinstance(got := await self._attempt(step, opening), Reply):
+            wait = self._wait(got, retry)
             if wait is None:
-                if isinstance(result, str):
-                    raise failures.transport_error(self._library, result)
-                raise failures.status_error(self._library, result)
-            turn.back_off("sdk", microseconds(wait[0]), wait[1])
+                raise self._error_for(got)
+            step.back_off("sdk", microseconds(wait[0]), wait[1])
             await asyncio.sleep(wait[0])
             retry += 1
+        return got
 
-    def _sdk_wait(self, setback: Setback, retry: int) -> tuple[float, str] | None:
+    def _wait(self, setback: Setback, retry: int) -> tuple[float, WaitSource] | None:
+        rules = self._rules
+        if rules is None or retry >= self._effective.retries:
+            return None
         if isinstance(setback, Refusal):
-            if not beliefs.sdk_retries(setback):
+            if not should_retry(setback, rules):
                 return None
-            hint = beliefs.retry_hint(setback)
-            asked = self._jitter.pick(hint[0]) if hint else 0
-            if hint and asked > 0:
-                return (asked, hint[1]) if asked <= beliefs.LONGEST_RETRY_AFTER else None
-        return self._jitter.pick(beliefs.sdk_backoff(retry)), "backoff"
+            hint = retry_hint(setback)
+            if hint and (asked := self._jitter.pick(hint[0])) > 0:
+                return (asked, hint[1]) if asked <= rules.longest_retry_after else None
+        return self._jitter.pick(rules.backoff(retry)), "backoff"
 
-    async def _attempt(self, turn: Turn, opening: asyncio.Timeout | None) -> Reply | Setback:
-        recorder = turn.recorder
+    async def _attempt(self, step: CallStep, opening: asyncio.Timeout | None) -> Reply | Setback:
+        recorder = step.recorder
         connected = self._pool.take()
-        attempt, number = turn.start_attempt(self._provider.name, queued=not connected)
-        result, hopeless, exchange, read_to_the_end = "cancelled", False, None, False
+        attempt, number = step.start_attempt(self._provider.name, queued=not connected)
+        ending: int | Ending = Ending.CANCELLED
+        hopeless, exchange, read_to_the_end = False, None, False
         try:
             if not connected:
-                connected = await self._pool.wait(self._effective.pool_timeout)
+                connected = await self._pool.wait(self._effective.timeouts.pool)
                 if not connected:
-                    result = "pool timeout"
-                    return result
-                recorder.emit(AttemptSent(recorder.now(), turn.call, attempt))
-            exchange = self._provider.accept(Ticket(turn.call, turn.step, number), self._stream)
-            result, got = await self._read(turn, attempt, exchange, opening)
-            read_to_the_end = result.isdecimal() and not (self._stream and isinstance(got, Exception))
-            if isinstance(got, Exception):
+                    return (ending := Ending.POOL_TIMEOUT)
+                recorder.emit(e.AttemptSent(recorder.now(), step.call, attempt))
+            exchange = self._provider.accept(RequestKey(step.call, step.step, number), self._stream)
+            ending, got = await self._read(step, attempt, exchange, opening)
+            read_to_the_end = isinstance(ending, int) and not (self._stream and isinstance(got, CallError))
+            if isinstance(got, CallError):
                 raise got
-            if isinstance(got, Refusal):
-                hopeless = is_hopeless(got.status, failures.refusal_text(got))
+            hopeless = isinstance(got, Refusal) and is_hopeless(got.status, got.visible_code)
             return got
         finally:
-            recorder.emit(AttemptEnded(recorder.now(), turn.call, attempt, result, hopeless))
+            recorder.emit(e.AttemptEnded(recorder.now(), step.call, attempt, ending, hopeless))
             if exchange:
                 self._provider.leave(exchange)
             if connected:
                 self._pool.give_back(still_open=read_to_the_end)
 
     async def _read(
-        self, turn: Turn, attempt: int, exchange: Exchange, opening: asyncio.Timeout | None
-    ) -> tuple[str, Reply | Setback | Exception]:
-        """The attempt's result on the wire, and what the library makes of it."""
-        recorder, library, stream = turn.recorder, self._library, self._stream
-        read_timeout, chunk_timeout = self._effective.read_timeout, self._effective.chunk_timeout
+        self, step: CallStep, attempt: int, exchange: Exchange, opening: asyncio.Timeout | None
+    ) -> tuple[int | Ending, Reply | Setback | CallError]:
+        """How the attempt ends on the wire, and what the library makes of that."""
+        recorder, names, stream = step.recorder, self._names, self._stream
+        read_timeout, chunk_timeout = self._effective.timeouts.read, self._effective.chunk_timeout
         content, finished, answered, chunk_due = "", False, False, math.inf
         while True:
             until_chunk = microseconds(chunk_due - self._loop.time()) if chunk_due != math.inf else math.inf
             outputs = await exchange.receive(min(read_timeout, until_chunk))
             if not outputs:
                 if until_chunk <= read_timeout:
-                    return "cancelled", failures.chunk_timeout()
-                return self._broken("timeout", answered)
+                    return Ending.CANCELLED, _chunk_timeout()
+                return self._broken(Ending.TIMEOUT, answered)
             for output in outputs:
-                error: Exception | None = None
                 if isinstance(output, (Refusal, Head)):
                     status = output.status if isinstance(output, Refusal) else 200
-                    recorder.emit(AttemptAnswered(recorder.now(), turn.call, attempt, status, output.headers))
+                    recorder.emit(
+                        e.AttemptAnswered(recorder.now(), step.call, attempt, status, output.headers)
+                    )
                     if isinstance(output, Refusal):
-                        return str(status), output
+                        return status, output
                     answered = True
                     if opening:
                         opening.reschedule(None)
                 elif isinstance(output, Chunk):
                     content += output.text
-                    turn.receive(output.text)
+                    step.receive(output.text)
                 elif isinstance(output, Finish):
                     content, finished = output.text, True
                 elif output is Signal.END:
                     if stream and self._needs_finish and not finished:
-                        return "200", failures.incomplete_stream()
-                    return "200", Reply(content, finished)
+                        return 200, CallError("IncompleteStreamError", "no finish signal")
+                    return 200, Reply(content, finished)
                 elif output is Signal.FILLER:
                     continue
                 elif output is Signal.SEVER:
-                    return self._broken("cut" if answered else "reset", answered)
+                    return self._broken(Ending.CUT if answered else Ending.RESET, answered)
                 elif isinstance(output, ErrorEvent):
-                    error = failures.inband_error(library, self._api, stream, output.code)
+                    if name := names.error_event if stream else names.error_object:
+                        return 200, self._error(name, output.code, 200, output.code)
                 elif output is Signal.GARBAGE and not stream:
-                    error, content = failures.html_error(library, self._api), "<html>…</html>"
+                    if name := names.html_page.get(self._api):
+                        return 200, CallError(name, "an HTML page")
+                    content = "<html>…</html>"
                 elif output is Signal.GARBAGE or Signal.SEVER not in outputs:
-                    error = failures.broken_json()
-                if error:
-                    return "200", error
+                    return 200, CallError("JSONDecodeError", "broken JSON")
                 chunk_due = self._loop.time() + chunk_timeout
 
-    def _broken(self, result: str, answered: bool) -> tuple[str, Setback | Exception]:
-        # Once a stream is handed to the caller, it is out of the SDK's retry loop.
-        return result, failures.transport_error(
-            self._library, result
-        ) if answered and self._stream else result
+    def _broken(self, ending: Ending, answered: bool) -> tuple[Ending, Setback | CallError]:
+        # Once a stream is handed to the caller, it is out of the library's retry loop.
+        return ending, self._error_for(ending) if answered and self._stream else ending
+
+    def _error_for(self, setback: Setback) -> CallError:
+        names = self._names
+        if isinstance(setback, Ending):
+            return CallError(names.transport[setback], setback.value)
+        status = setback.status
+        name = names.statuses.get(status, names.other_5xx if status >= 500 else names.other_4xx)
+        return self._error(name, f"status {status}", status, setback.visible_code)
+
+    def _error(self, name: str, message: str, status: int, code: str | None) -> CallError:
+        return CallError(
+            self._names.by_code.get((name, code or ""), name), message, is_hopeless(status, code)
+        )
+
+
+def _chunk_timeout() -> CallError:
+    return CallError("StreamChunkTimeoutError", "no chunk in time")

@@ -1,7 +1,7 @@
 """What the model expects of a run, and whether a measured run kept to it."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from chaosplay.model.worst_case import WorstCase
 from chaosplay.trace.stats import Summary
@@ -49,14 +49,12 @@ class Prediction:
     """False for a first estimate, with more runs to come."""
 
     def range(self, figure: str) -> Range:
-        found: Range = getattr(self, figure)
-        return found
+        return cast(Range, getattr(self, figure))
 
     def misses(self, measured: Summary, slack: float = 0.0) -> list[str]:
+        allowed = {figure: 0 if figure in COUNTS else slack for figure in JUDGED}
         return [
-            figure
-            for figure in JUDGED
-            if not self.range(figure).holds(getattr(measured, figure) or 0, 0 if figure in COUNTS else slack)
+            name for name in JUDGED if not self.range(name).holds(getattr(measured, name) or 0, allowed[name])
         ]
 
     def to_dict(self) -> dict[str, Any]:

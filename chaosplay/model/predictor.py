@@ -4,9 +4,12 @@ import math
 import random
 import statistics
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 from chaosplay.errors import InputError
+from chaosplay.jobs import Job
 from chaosplay.model import exactness
 from chaosplay.model.jitter import Jitter
 from chaosplay.model.prediction import COUNTS, Prediction, Range
@@ -44,18 +47,23 @@ def predict(
     return _Sampler(scenario, changes, on_estimate, on_progress, share_cpu).predict()
 
 
+def predicting(scenario: Scenario, **options: Any) -> Callable[[Job[Prediction]], Prediction]:
+    """As a job, since the model needs an event loop of its own, and the caller may be running one."""
+    return lambda job: predict(
+        scenario, on_estimate=job.publish, on_progress=partial(job.report, "predicting"), **options
+    )
+
+
+@dataclass
 class _Sampler:
-    def __init__(
-        self,
-        scenario: Scenario,
-        changes: Sequence[Change],
-        on_estimate: Callable[[Prediction], None] | None,
-        on_progress: Callable[[float], None] | None,
-        share_cpu: bool,
-    ) -> None:
-        self._scenario, self._changes, self._share_cpu = scenario, changes, share_cpu
-        self._on_estimate, self._on_progress = on_estimate, on_progress
-        latest = changes[-1].scenario if changes else scenario
+    _scenario: Scenario
+    _changes: Sequence[Change]
+    _on_estimate: Callable[[Prediction], None] | None
+    _on_progress: Callable[[float], None] | None
+    _share_cpu: bool
+
+    def __post_init__(self) -> None:
+        latest = self._changes[-1].scenario if self._changes else self._scenario
         self._worst = worst_case(latest.client, latest.load.steps)
         self._figures: list[dict[str, float]] = []
         self._durations: dict[int, Range] = {}
@@ -78,11 +86,8 @@ class _Sampler:
             self._estimate(timeline)
         if few or (independent and not exactness.calls_interact(scenario, first)):
             low, high = self._run(Jitter(0.0)), self._run(Jitter(1.0))
-            exact = (
-                independent
-                and not exactness.calls_interact(scenario, high)
-                and exactness.same_story(scenario, low, high)
-            )
+            apart = independent and not exactness.calls_interact(scenario, high)
+            exact = apart and exactness.same_events(scenario, low, high)
             if exact or few:
                 self._keep(low)
                 self._keep(high)
@@ -142,18 +147,11 @@ class _Sampler:
         requests = sum(call.requests for call in timeline.in_order if call.outcome)
         figures = beginning.figures | {"requests": round(requests / part)}
         figures["ok"] = round(figures["ok"] / part)
-        ranges = {name: Range(value, value) for name, value in figures.items()}
-        return Prediction(
-            False,
-            0,
-            worst_case=self._worst,
-            timeline=timeline,
-            settled=False,
-            **ranges,  # type: ignore[arg-type]
-        )
+        ranges: dict[str, Any] = {name: Range(value, value) for name, value in figures.items()}
+        return Prediction(False, 0, worst_case=self._worst, timeline=timeline, settled=False, **ranges)
 
     def _result(self, timeline: Trace, exact: bool, extrapolate: bool = False) -> Prediction:
-        ranges = {}
+        ranges: dict[str, Any] = {}
         for name in self._figures[0]:
             values = [figures[name] for figures in self._figures]
             low, high = _interval(values) if extrapolate else (min(values), max(values))
@@ -163,13 +161,9 @@ class _Sampler:
             else:
                 bound = math.inf if self._changes else self._worst.any or math.inf
                 ranges[name] = Range(microseconds(low), microseconds(min(high, bound)))
+        runs, durations = len(self._figures), dict(self._durations)
         return Prediction(
-            exact,
-            len(self._figures),
-            worst_case=self._worst,
-            timeline=timeline,
-            durations=dict(self._durations),
-            **ranges,  # type: ignore[arg-type]
+            exact, runs, worst_case=self._worst, timeline=timeline, durations=durations, **ranges
         )
 
 

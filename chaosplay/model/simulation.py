@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from chaosplay.clock.pace import Pace
 from chaosplay.clock.virtual import VirtualLoop
+from chaosplay.errors import for_the_user
 from chaosplay.model.clients import ModelledClients
 from chaosplay.model.jitter import Jitter
 from chaosplay.runner.runner import Runner
@@ -20,10 +21,6 @@ class Change(NamedTuple):
 
     at: float
     scenario: Scenario
-
-
-class Cancelled(Exception):
-    """Raised by a watcher, to end a simulation that nobody is waiting for any more."""
 
 
 class Simulation:
@@ -56,14 +53,18 @@ def simulate(
     loop = VirtualLoop(Pace(share_cpu=share_cpu))
     interruption: list[BaseException] = []
 
+    def interrupt(error: BaseException) -> None:
+        if not (interruption or loop.is_closed()):
+            interruption.append(error)
+            task.cancel()
+
     def emit_and_watch(event: Event) -> None:
         events.append(event)
         if watch and not len(events) & 511 and not interruption:
             try:
                 watch(events)
             except BaseException as error:
-                interruption.append(error)
-                task.cancel()
+                interrupt(error)
 
     async def play() -> None:
         recorder = Recorder(emit_and_watch if watch else events.append, loop.time)
@@ -72,15 +73,15 @@ def simulate(
             loop.call_between(change.at, partial(runner.configure, change.scenario))
         await runner.play()
 
+    def on_stray_exception(loop: object, context: dict[str, Any]) -> None:
+        interrupt(for_the_user(context.get("exception") or RuntimeError(context["message"])))
+
+    loop.set_exception_handler(on_stray_exception)
     task = loop.create_task(play())
     try:
         loop.run_until_complete(task)
     except asyncio.CancelledError:
-        raise interruption[0] from None
-    except KeyboardInterrupt:
-        # The tasks are dropped where they stand; the loop would report each one.
-        loop.set_exception_handler(lambda loop, context: None)
-        raise
+        raise interruption[0] from interruption[0].__cause__
     finally:
         loop.close()
     return Simulation(events)

@@ -2,7 +2,7 @@
 
 import math
 
-from chaosplay.scenario.values import RateLimit
+from chaosplay.keys.values import RateLimit
 from chaosplay.steps import Headers
 from chaosplay.text import number
 

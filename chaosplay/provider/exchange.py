@@ -1,4 +1,4 @@
-"""One request in the provider's hands: it plays its steps on the loop's clock, into an inbox."""
+"""One request at the provider: it plays its steps on the loop's clock, into an inbox."""
 
 import asyncio
 import math
@@ -12,22 +12,6 @@ _FINAL = (Signal.END, Signal.SEVER)
 
 
 class Exchange:
-    __slots__ = (
-        "_due",
-        "_loop",
-        "_on_finish",
-        "_origin",
-        "_script",
-        "_timer",
-        "_waiter",
-        "abandoned",
-        "fault",
-        "finished",
-        "held",
-        "inbox",
-        "started",
-    )
-
     def __init__(
         self,
         script: Iterator[Step],

@@ -7,26 +7,20 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from chaosplay.provider.bucket import Bucket
+from chaosplay.provider.draws import draw
 from chaosplay.provider.exchange import Exchange
-from chaosplay.provider.luck import draw
 from chaosplay.scenario.faults import Fault, Freeze
 from chaosplay.scenario.schema import Server
 from chaosplay.steps import Headers, Healthy, Refusal, Step, Wait, answer_chunks
-from chaosplay.trace.events import (
-    QueueChanged,
-    Recorder,
-    RequestAbandoned,
-    RequestArrived,
-    WorkWasted,
-    microseconds,
-)
+from chaosplay.trace import events as e
+from chaosplay.trace.events import Recorder, microseconds
 
 # A provider that runs until it is stopped has to refuse somewhere, or its queue would fill the memory.
 ENDLESS_QUEUE = 50_000
-TICKET_HEADER = "x-chaosplay-ticket"
+REQUEST_KEY_HEADER = "x-chaosplay-key"
 
 
-class Ticket(NamedTuple):
+class RequestKey(NamedTuple):
     """Which request this is: of which call and step, and how many came before it in that step."""
 
     call: int | None
@@ -69,11 +63,11 @@ class Provider:
                 exchange.thaw()
         self._start_waiting()
 
-    def accept(self, ticket: Ticket | None, stream: bool) -> Exchange:
+    def accept(self, key: RequestKey | None, stream: bool) -> Exchange:
         now = self._recorder.now()
         self._arrivals += 1
-        ticket = ticket or Ticket(None, self._arrivals, 0)
-        self._recorder.emit(RequestArrived(now, self.name, ticket.call, ticket.number > 0))
+        key = key or RequestKey(None, self._arrivals, 0)
+        self._recorder.emit(e.RequestArrived(now, self.name, key.call, key.number > 0))
         passes, headers = self._bucket.take(now) if self._bucket else (True, ())
         if not passes:
             return self._refuse(Refusal(429, headers), "rate limit")
@@ -81,8 +75,8 @@ class Provider:
         queue = no_limit if self._settings.queue is None else self._settings.queue
         if len(self._working) >= self._slots and len(self._waiting) >= queue:
             return self._refuse(Refusal(503, headers), "queue full")
-        fault = self._matching_fault(ticket, now)
-        exchange = self._exchange(self._script(fault, ticket, stream, headers), fault.kind if fault else "")
+        fault = self._matching_fault(key, now)
+        exchange = self._exchange(self._script(fault, key, stream, headers), fault.kind if fault else "")
         if self._waiting or len(self._working) >= self._slots:
             self._waiting[exchange] = None
             self._start_waiting()
@@ -94,7 +88,7 @@ class Provider:
     def leave(self, exchange: Exchange) -> None:
         """The client has gone, with or without its reply."""
         if not (exchange.finished or exchange.abandoned):
-            self._recorder.emit(RequestAbandoned(self._recorder.now(), self.name))
+            self._recorder.emit(e.RequestAbandoned(self._recorder.now(), self.name))
             exchange.abandon(self._settings.finish_abandoned)
 
     def close(self, clients_left: bool) -> None:
@@ -104,21 +98,21 @@ class Provider:
                 self.leave(exchange)
             exchange.finish()
 
-    def _matching_fault(self, ticket: Ticket, now: float) -> Fault | None:
+    def _matching_fault(self, key: RequestKey, now: float) -> Fault | None:
         for index, fault in enumerate(self._settings.faults):
             if not fault.covers(now) or (fault.first is not None and self._matches[index] >= fault.first):
                 continue
-            if fault.probability is None or draw(self._seed, self.name, index, *ticket) < fault.probability:
+            if fault.probability is None or draw(self._seed, self.name, index, *key) < fault.probability:
                 self._matches[index] += 1
                 return fault
         return None
 
-    def _script(self, fault: Fault | None, ticket: Ticket, stream: bool, headers: Headers) -> Iterator[Step]:
+    def _script(self, fault: Fault | None, key: RequestKey, stream: bool, headers: Headers) -> Iterator[Step]:
         delay = fault.own_delay() if fault else None
         if delay is None:
             delay = self._settings.delay
         if not isinstance(delay, float):
-            delay = delay.quantile(draw(self._seed, self.name, "delay", *ticket))
+            delay = delay.quantile(draw(self._seed, self.name, "delay", *key))
         reply = Healthy(stream, delay, self._chunks, self._settings.chunk_interval, headers)
         if isinstance(fault, Freeze):
             return self._unless_mended(self._arrivals, fault, reply)
@@ -140,7 +134,7 @@ class Provider:
     def _finished(self, exchange: Exchange) -> None:
         if exchange.abandoned and exchange.started is not None:
             worked = microseconds(self._loop.time() - exchange.started)
-            self._recorder.emit(WorkWasted(self._recorder.now(), self.name, worked))
+            self._recorder.emit(e.WorkWasted(self._recorder.now(), self.name, worked))
         self._working.pop(exchange, None)
         self._refusing.pop(exchange, None)
         if self._waiting:
@@ -159,4 +153,4 @@ class Provider:
         self._starting = False
         if len(self._waiting) != self._reported_depth:
             self._reported_depth = len(self._waiting)
-            self._recorder.emit(QueueChanged(self._recorder.now(), self.name, self._reported_depth))
+            self._recorder.emit(e.QueueChanged(self._recorder.now(), self.name, self._reported_depth))

@@ -3,8 +3,7 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from chaosplay.layers.breaker import BreakerOpenError
-from chaosplay.layers.call import Reply, Turn, error_name
+from chaosplay.layers.call import CallError, CallStep, Reply
 from chaosplay.trace.events import Outcome
 
 _LONGEST_TEXT = 400
@@ -18,14 +17,14 @@ class Verdict(NamedTuple):
     repeated: bool = False
 
 
-def judge_reply(reply: Reply, turn: Turn, full_answers: Collection[str]) -> Verdict:
+def judge_reply(reply: Reply, step: CallStep, full_answers: Collection[str]) -> Verdict:
     content = reply.content
     if reply.gave_up:
         return Verdict("degraded", None, reply.degraded)
     if not reply.readable:
         return Verdict("ok")
     if content in full_answers:
-        repeated = bool(turn.received) and "".join(turn.received) != content
+        repeated = bool(step.received) and "".join(step.received) != content
         return Verdict("degraded" if reply.degraded else "ok", None, reply.degraded, content, repeated)
     whole = next((answer for answer in full_answers if answer.startswith(content)), None)
     if not content:
@@ -37,9 +36,8 @@ def judge_reply(reply: Reply, turn: Turn, full_answers: Collection[str]) -> Verd
     return Verdict("wrong", None, reason, content if whole else content[:_LONGEST_TEXT])
 
 
-def judge_error(error: Exception, turn: Turn) -> Verdict:
-    outcome: Outcome = "rejected" if isinstance(error, BreakerOpenError) else "error"
-    return Verdict(outcome, error_name(error), str(error)[:_LONGEST_TEXT], "".join(turn.received))
+def judge_error(error: CallError, step: CallStep) -> Verdict:
+    return Verdict(error.outcome, error.name, str(error)[:_LONGEST_TEXT], "".join(step.received))
 
 
 def worse(so_far: Verdict, step: Verdict) -> Verdict:

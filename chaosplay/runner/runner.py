@@ -1,4 +1,15 @@
-"""Starts a scenario's calls at their times, and records what became of each."""
+"""Starts a scenario's calls at their times, and records what became of each.
+
+The runner is the same for a real run and for the model. It is handed clients, real or modelled, builds
+the scenario's layers around them, and owns the providers that they talk to.
+
+One loop starts the calls, each as a task: at a rate, or whenever a caller is free. The loop sleeps until
+a call is due, one ends, or the settings change, and then reads the settings again. That is how knobs
+turn during a run.
+
+A call ends in a reply, a CallError, or at the horizon. Any other exception is our own bug, and stops
+the run: as an outcome it would show in the model too, and the two would seem to agree.
+"""
 
 import asyncio
 import itertools
@@ -7,8 +18,9 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 from chaosplay.clock.waiting import release, sleep_until
-from chaosplay.layers.call import Caller, Reply, Turn
-from chaosplay.provider.luck import draw
+from chaosplay.errors import for_the_user
+from chaosplay.layers.call import Caller, CallError, CallStep, Reply
+from chaosplay.provider.draws import draw
 from chaosplay.provider.provider import Provider
 from chaosplay.runner.judge import Verdict, judge_error, judge_reply, worse
 from chaosplay.runner.stack import Clients, Stack
@@ -29,8 +41,8 @@ class Runner:
         self._full_answers: set[str] = set()
         self._tasks: dict[asyncio.Task[Any], None] = {}
         self._in_flight = 0
-        self._stirred: asyncio.Future[None] | None = None
-        self._fault: BaseException | None = None
+        self._wake_up: asyncio.Future[None] | None = None
+        self._bug: BaseException | None = None
         self.configure(scenario)
 
     def configure(self, scenario: Scenario) -> None:
@@ -44,7 +56,7 @@ class Runner:
                 self.providers[name] = Provider(name, settings, scenario.seed, self._recorder)
             self.providers[name].endless = scenario.load.endless
         self._caller = self._stack.build(scenario.client)
-        self._stir()
+        self._wake()
 
     async def play(self) -> None:
         """Until every call, and every thread that one left behind, has ended. Cancel it to stop."""
@@ -52,7 +64,7 @@ class Runner:
         try:
             await self._offer_load()
             while self._tasks:
-                await self._something_happens()
+                await self._sleep_until_woken()
             stopped = False
         finally:
             for provider in self.providers.values():
@@ -76,7 +88,7 @@ class Runner:
                         due = self._recorder.now()
                         await sleep_until(self._loop.time())
                         break
-                    await self._something_happens()
+                    await self._sleep_until_woken()
                     continue
                 gap = (
                     -math.log(draw(self._scenario.seed, "arrival", call)) if load.arrivals == "poisson" else 1
@@ -99,12 +111,12 @@ class Runner:
         def arrive() -> None:
             nonlocal reached
             reached = True
-            self._stir()
+            self._wake()
 
         timer = self._loop.call_at(self._recorder.origin + moment, arrive)
         try:
             while not reached and (self._scenario.load is load or self._scenario.load == load):
-                await self._something_happens()
+                await self._sleep_until_woken()
         finally:
             timer.cancel()
         return reached
@@ -113,39 +125,42 @@ class Runner:
         scenario, caller, recorder = self._scenario, self._caller, self._recorder
         began, attempts = recorder.time(), itertools.count()
         recorder.emit(CallStarted(microseconds(began - recorder.origin), call, scenario.load.steps))
-        verdict: Verdict | None = None
+        verdict = Verdict("ok")
         try:
             async with asyncio.timeout_at(began + scenario.horizon) as horizon:
-                for step in range(scenario.load.steps):
-                    turn = Turn(recorder, call, step, began, attempts)
-                    reply = await caller(turn)
-                    judged = judge_reply(reply, turn, self._full_answers)
-                    verdict = worse(verdict, judged) if verdict else judged
+                for number in range(scenario.load.steps):
+                    step = CallStep(recorder, call, number, began, attempts)
+                    reply = await caller(step)
+                    verdict = worse(verdict, judge_reply(reply, step, self._full_answers))
                     if reply.gave_up:
                         break
-        except Exception as error:
-            verdict = judge_error(error, turn)
+        except (CallError, TimeoutError) as error:
             if horizon.expired():
                 reason = f"still running after {seconds(scenario.horizon)}"
-                verdict = Verdict("hung", None, reason, verdict.content)
-        assert verdict is not None
+                verdict = Verdict("hung", None, reason, "".join(step.received))
+            elif isinstance(error, CallError):
+                verdict = judge_error(error, step)
+            else:
+                raise
         ended = recorder.time()
         at, duration = microseconds(ended - recorder.origin), microseconds(ended - began)
         recorder.emit(CallEnded(at, call, duration, *verdict))
         self._in_flight -= 1
 
-    async def _detach(self, inner: Caller, turn: Turn) -> Reply:
+    async def _detach(self, inner: Caller, step: CallStep) -> Reply:
         """Run a call that cannot be cancelled. The run watches it up to the horizon."""
 
-        async def up_to_the_horizon() -> Reply | Exception:
+        async def up_to_the_horizon() -> Reply | CallError:
             try:
-                async with asyncio.timeout_at(turn.call_began + self._scenario.horizon):
-                    return await inner(turn)
-            except Exception as error:
+                async with asyncio.timeout_at(step.call_began + self._scenario.horizon):
+                    return await inner(step)
+            except CallError as error:
                 return error
+            except TimeoutError:
+                return CallError("TimeoutError", "The horizon passed.")
 
         result = await asyncio.shield(self._spawn(up_to_the_horizon()))
-        if isinstance(result, Exception):
+        if isinstance(result, CallError):
             raise result
         return result
 
@@ -158,16 +173,16 @@ class Runner:
     def _task_done(self, task: asyncio.Task[Any]) -> None:
         del self._tasks[task]
         if not task.cancelled() and task.exception():
-            self._fault = task.exception()
-        if self._fault or not self._tasks or self._scenario.load.rate is None:
-            self._stir()
+            self._bug = task.exception()
+        if self._bug or not self._tasks or self._scenario.load.rate is None:
+            self._wake()
 
-    async def _something_happens(self) -> None:
-        self._stirred = self._loop.create_future()
-        await self._stirred
-        if self._fault:
-            raise self._fault
+    async def _sleep_until_woken(self) -> None:
+        self._wake_up = self._loop.create_future()
+        await self._wake_up
+        if self._bug:
+            raise for_the_user(self._bug)
 
-    def _stir(self) -> None:
-        if self._stirred:
-            release(self._stirred)
+    def _wake(self) -> None:
+        if self._wake_up:
+            release(self._wake_up)

@@ -1,25 +1,31 @@
 """The `[client]` table."""
 
+import math
 from itertools import groupby
-from typing import Annotated, Self
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
 from pydantic import model_validator
 
-from chaosplay.scenario import values
-from chaosplay.scenario.layers import LAYERS, LIMITS, RETRIES, Breaker, Deadline, Layer, Retry
-from chaosplay.scenario.table import Key, KeyProblem, Table, list_of, options, toggle
+from chaosplay.keys import values
+from chaosplay.keys.delay import LIMITS
+from chaosplay.keys.table import KeyProblem, Table, key, list_of, options, toggle
+from chaosplay.layers import LAYERS
+from chaosplay.layers.layer import Assumed, Cost, Layer
+from chaosplay.layers.retry import RETRIES, Retry
+from chaosplay.libraries import LIBRARIES
+from chaosplay.libraries.profile import Library, Phases
 
-LANGCHAIN_KEYS = ("chunk_timeout", "require_finish_signal")
-PHASES = ("connect", "read", "write", "pool")
+PHASES = Phases._fields
+L = TypeVar("L", bound=Layer)
 
 
 class Timeouts(Table):
     """Timeouts by phase. Infinity is no timeout; None leaves that phase to the library."""
 
-    connect: Annotated[float | None, Key(values.duration_or_none, "To open a connection.")] = None
-    read: Annotated[float | None, Key(values.duration_or_none, "For each read of the reply.")] = None
-    write: Annotated[float | None, Key(values.duration_or_none, "For each write of the request.")] = None
-    pool: Annotated[float | None, Key(values.duration_or_none, "To get a connection from the pool.")] = None
+    connect: float | None = key(values.duration_or_none, "To open a connection.")
+    read: float | None = key(values.duration_or_none, "For each read of the reply.")
+    write: float | None = key(values.duration_or_none, "For each write of the request.")
+    pool: float | None = key(values.duration_or_none, "To get a connection from the pool.")
 
 
 def _read_timeout(value: object) -> float | Timeouts:
@@ -29,103 +35,139 @@ def _read_timeout(value: object) -> float | Timeouts:
     return Timeouts.model_validate(value) if isinstance(value, dict) else values.duration_or_none(value)
 
 
+class Effective(NamedTuple):
+    """A client's settings with its library's defaults filled in. Infinity is no limit."""
+
+    timeouts: Phases
+    retries: int
+    chunk_timeout: float
+    pool: int
+
+
 class Client(Table):
-    library: Annotated[
-        str,
-        options(
-            "The real client: the openai SDK, LangChain's ChatOpenAI, or bare httpx.",
-            "openai",
-            "langchain",
-            "httpx",
-            common=True,
-        ),
-    ] = "openai"
-    api: Annotated[str, options("Chat Completions, or the Responses API.", "chat", "responses")] = "chat"
-    timeout: Annotated[
-        float | Timeouts | None,
-        Key(
-            _read_timeout,
-            'Bounds each read, never the whole call. A duration, "none", [connect, read], or '
-            "{ connect, read, write, pool }. Left out: 600 s for openai, none for langchain, 5 s for httpx.",
-            (*LIMITS, "none"),
-            "default",
-            common=True,
-        ),
-    ] = None
-    max_retries: Annotated[
-        int | None,
-        Key(
-            values.whole(0, 1000),
-            "The SDK's own retries. Left out: 2. httpx retries only connects, which no fault fails.",
-            RETRIES,
-            "default",
-            common=True,
-        ),
-    ] = None
-    stream: Annotated[bool, toggle("Asks for the answer in chunks.", common=True)] = False
-    chunk_timeout: Annotated[
-        float | None,
-        Key(
-            values.duration_or_none,
-            "LangChain's stream_chunk_timeout, for async streams only. It bounds the wait for each chunk, "
-            "and the opening of the stream with all SDK retries. Left out: 120 s.",
-            (*LIMITS[3:], "none"),
-            "default",
-        ),
-    ] = None
-    require_finish_signal: Annotated[
-        bool | None,
-        toggle(
-            "LangChain raises when a stream ends with no finish reason. Left out: off, as for any "
-            "custom base URL; on OpenAI's own API it is on.",
-            "default",
-        ),
-    ] = None
-    pool: Annotated[
-        int | None,
-        Key(
-            values.whole(1, 100_000),
-            "Connections at most; further attempts wait. Left out: 1,000, or 100 for httpx.",
-            (1, 2, 5, 10, 20, 50, 100, 1000),
-            "default",
-        ),
-    ] = None
-    sync: Annotated[
-        bool, toggle("The blocking client, in threads, which no deadline can cancel. Real clock only.")
-    ] = False
+    library: str = options(
+        "The real client: the openai SDK, LangChain's ChatOpenAI, or bare httpx.",
+        *LIBRARIES,
+        common=True,
+        default="openai",
+    )
+    api: str = options("Chat Completions, or the Responses API.", "chat", "responses", default="chat")
+    timeout: float | Timeouts | None = key(
+        _read_timeout,
+        'Bounds each read, never the whole call. A duration, "none", [connect, read], or '
+        "{ connect, read, write, pool }. Left out: 600 s for openai, none for langchain, 5 s for httpx.",
+        (*LIMITS, "none"),
+        "default",
+        common=True,
+    )
+    max_retries: int | None = key(
+        values.whole(0, 1000),
+        "The SDK's own retries. Left out: 2. httpx retries only connects, which no fault fails.",
+        RETRIES,
+        "default",
+        common=True,
+    )
+    stream: bool = toggle("Asks for the answer in chunks.", common=True, default=False)
+    chunk_timeout: float | None = key(
+        values.duration_or_none,
+        "LangChain's stream_chunk_timeout, for async streams only. It bounds the wait for each chunk, "
+        "and the opening of the stream with all SDK retries. Left out: 120 s.",
+        (*LIMITS[3:], "none"),
+        "default",
+    )
+    require_finish_signal: bool | None = toggle(
+        "LangChain raises when a stream ends with no finish reason. Left out: off, as for any "
+        "custom base URL; on OpenAI's own API it is on.",
+        left_out="default",
+    )
+    pool: int | None = key(
+        values.whole(1, 100_000),
+        "Connections at most; further attempts wait. Left out: 1,000, or 100 for httpx.",
+        (1, 2, 5, 10, 20, 50, 100, 1000),
+        "default",
+    )
+    sync: bool = toggle(
+        "The blocking client, in threads, which no deadline can cancel. Real clock only.", default=False
+    )
     layers: Annotated[tuple[Layer, ...], list_of(LAYERS, at_most=16)] = ()
 
     @model_validator(mode="after")
     def _settings_fit_together(self) -> Self:
-        needs_langchain = f'needs library = "langchain", and library is "{self.library}".'
-        for key in LANGCHAIN_KEYS:
-            if self.library != "langchain" and getattr(self, key) is not None:
-                raise KeyProblem(key, f"this setting {needs_langchain}")
+        def needs(library: str) -> str:
+            return f'needs library = "{library}", and library is "{self.library}".'
+
+        for library in LIBRARIES.values():
+            for name in library.own_keys:
+                if getattr(self, name) is not None and not self.applies(name):
+                    raise KeyProblem(name, f"this setting {needs(library.name)}")
         for index, layer in enumerate(self.layers):
-            if isinstance(layer, Retry) and layer.inside_langchain:
-                if self.library != "langchain":
-                    raise KeyProblem(f"layers.{index}.via", f"{layer.via} {needs_langchain}")
-                if index and not self.layers[index - 1].inside_langchain:
-                    raise KeyProblem(
-                        f"layers.{index}.via", f"{layer.via} runs inside LangChain, so it must come first."
-                    )
-        if [via for via, _ in groupby(layer.via for layer in self.langchain_layers)].count("middleware") > 1:
+            if layer.inside and layer.inside != self.library:
+                raise KeyProblem(f"layers.{index}.via", f"this layer {needs(layer.inside)}")
+            if layer.inside and index and not self.layers[index - 1].inside:
+                raise KeyProblem(
+                    f"layers.{index}.via", f"this runs inside {layer.inside}, so it must come first."
+                )
+            if layer.at_most_one and len(self.layers_of(type(layer))) > 1:
+                raise KeyProblem("layers", f"there can be at most one {layer.kind}.")
+        if sum(agent for agent, _ in groupby(layer.retrier.in_agent for layer in self.inner_layers)) > 1:
             raise KeyProblem("layers", "middleware layers share one agent, so they must stand together.")
-        if sum(isinstance(layer, Breaker) for layer in self.layers) > 1:
-            raise KeyProblem("layers", "there can be at most one breaker.")
         return self
 
-    @property
-    def langchain_layers(self) -> list[Retry]:
-        return [layer for layer in self.layers if isinstance(layer, Retry) and layer.inside_langchain]
+    def applies(self, name: str) -> bool:
+        return name in self.profile.own_keys or all(name not in each.own_keys for each in LIBRARIES.values())
 
     @property
-    def deadlines(self) -> list[Deadline]:
-        return [layer for layer in self.layers if isinstance(layer, Deadline)]
+    def profile(self) -> Library:
+        return LIBRARIES[self.library]
+
+    @property
+    def effective(self) -> Effective:
+        profile, given = self.profile, self.timeout
+        limits: list[Any] = [getattr(given, phase, given) for phase in PHASES]
+        retries = profile.retries and (
+            profile.retries.default if self.max_retries is None else self.max_retries
+        )
+        return Effective(
+            Phases(*(limit or usual for limit, usual in zip(limits, profile.timeouts, strict=True))),
+            retries or 0,
+            (self.chunk_timeout or profile.chunk_timeout) if self.stream and not self.sync else math.inf,
+            self.pool or profile.pool,
+        )
+
+    def layers_of(self, kind: type[L]) -> list[L]:
+        return [layer for layer in self.layers if isinstance(layer, kind)]
+
+    @property
+    def inner_layers(self) -> list[Retry]:
+        """Those that the library runs itself. They come first."""
+        return [layer for layer in self.layers_of(Retry) if layer.inside]
 
     @property
     def has_agent(self) -> bool:
-        return any(layer.via == "middleware" for layer in self.langchain_layers)
+        return any(layer.retrier.in_agent for layer in self.inner_layers)
+
+    def without_idle_layers(self) -> Self:
+        """with_retry() passes a stream straight through, unless an agent around it does the streaming."""
+        inner, kept = self.inner_layers, []
+        for at, layer in enumerate(inner):
+            if not self.stream or any(each.retrier.retries_streams for each in inner[at:]):
+                kept.append(layer)
+        return self.model_copy(update={"layers": (*kept, *self.layers[len(inner) :])})
+
+    def place_for(self, kind: type[Layer]) -> int:
+        """The index at which a new layer of that kind belongs."""
+        within = [at for at, layer in enumerate(self.layers) if layer.inside or layer.depth <= kind.depth]
+        return within[-1] + 1 if within else 0
+
+    def cost(
+        self, bare_seconds: float, steps: int, longest_waits: bool = True, picks_errors: bool = True
+    ) -> Cost:
+        """The most that one step can take, if the library alone takes that long to fail."""
+        cost = Cost(self.effective.retries + 1, bare_seconds)
+        assumed = Assumed(cost, steps, longest_waits, picks_errors)
+        for layer in self.without_idle_layers().layers:
+            cost = layer.worst_case(cost, assumed)
+        return cost
 
     def bare(self) -> Self:
         """The same client with no layers, as a fallback calls a backup."""

@@ -10,10 +10,11 @@ from typing import Any, Self
 
 from chaosplay.errors import InputError
 from chaosplay.files import read_text
-from chaosplay.scenario import edits, presets, values
+from chaosplay.keys import values
+from chaosplay.keys.table import first_problem, within
+from chaosplay.scenario import edits, presets
 from chaosplay.scenario.edits import Keys
 from chaosplay.scenario.schema import Scenario
-from chaosplay.scenario.table import first_problem, within
 from chaosplay.text import printable
 
 MAX_FILE_BYTES = 256 * 1024

@@ -2,71 +2,71 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Annotated, ClassVar, Self
+from typing import ClassVar, Self
 
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
-from chaosplay.scenario import values
-from chaosplay.scenario.delay import DELAYS, Lognormal, delay_label, read_delay
-from chaosplay.scenario.table import Key, KeyProblem, Kind, options
+from chaosplay.keys import values
+from chaosplay.keys.delay import DELAYS, Lognormal, delay_label, read_delay
+from chaosplay.keys.table import KeyProblem, Kind, key, options
 from chaosplay.steps import ErrorEvent, Head, Healthy, Hold, Refusal, Signal, Step, Wait
 from chaosplay.text import percent, seconds
 
 _MOMENTS = ("1s", "2s", "5s", "10s", "15s", "20s", "30s", "45s", "1m", "2m", "5m")
 _CODES = ("server_error", "rate_limit_exceeded", "insufficient_quota", "context_length_exceeded")
 _HEADERS = (
-    {"Retry-After": "2"},
-    {"Retry-After": "20"},
-    {"Retry-After": "120"},
-    {"Retry-After": "130"},
-    {"retry-after-ms": "1500"},
-    {"x-should-retry": "false"},
-    {"x-should-retry": "true"},
+    *({"Retry-After": wait} for wait in ("2", "20", "120", "130")),
+    *({"retry-after-ms": "1500"}, {"x-should-retry": "false"}, {"x-should-retry": "true"}),
 )
 
 
 class Fault(Kind):
-    first: Annotated[
-        int | None,
-        Key(
-            values.whole(0, 10**9),
-            "Only the first N requests that reach and match this rule, across calls.",
-            (1, 2, 3, 4, 5, 8, 10, 20, 50),
-            "all",
-            common=True,
-        ),
-    ] = None
-    probability: Annotated[
-        float | None,
-        Key(
-            values.share,
-            "The chance that a request matches. Seeded, so a run repeats.",
-            ("1%", "2%", "5%", "10%", "20%", "30%", "50%", "80%"),
-            "always",
-            common=True,
-        ),
-    ] = None
-    start: Annotated[
-        float | None,
-        Key(values.duration, "When the rule starts, on the run's clock.", _MOMENTS, "start", common=True),
-    ] = Field(None, alias="from")
-    until: Annotated[
-        float | None,
-        Key(values.duration, "When the rule ends, on the run's clock.", _MOMENTS, "end", common=True),
-    ] = None
+    first: int | None = key(
+        values.whole(0, 10**9),
+        "Only the first N requests that reach and match this rule, across calls.",
+        (1, 2, 3, 4, 5, 8, 10, 20, 50),
+        "all",
+        common=True,
+    )
+    probability: float | None = key(
+        values.share,
+        "The chance that a request matches. Seeded, so a run repeats.",
+        ("1%", "2%", "5%", "10%", "20%", "30%", "50%", "80%"),
+        "always",
+        common=True,
+    )
+    start: float | None = key(
+        values.duration,
+        "When the rule starts, on the run's clock.",
+        _MOMENTS,
+        "start",
+        common=True,
+        alias="from",
+    )
+    until: float | None = key(
+        values.duration, "When the rule ends, on the run's clock.", _MOMENTS, "end", common=True
+    )
 
     @model_validator(mode="after")
     def _window_is_open(self) -> Self:
         if self.until is not None and self.until <= (self.start or 0):
+            start = f"its start (from = {seconds(self.start or 0)})"
             raise KeyProblem(
-                "until",
-                f"the window ends at {seconds(self.until)}, which is not after "
-                f"its start (from = {seconds(self.start or 0)}).",
+                "until", f"the window ends at {seconds(self.until)}, which is not after {start}."
             )
         return self
 
     def covers(self, moment: float) -> bool:
         return (self.start or 0) <= moment and (self.until is None or moment < self.until)
+
+    @property
+    def takes_every_request(self) -> bool:
+        """Within its window."""
+        return self.first is None and self.probability is None
+
+    def keepalives(self, requests: int, horizon: float) -> float:
+        """The most that it sends to a call of so many requests."""
+        return 0
 
     def own_delay(self) -> float | Lognormal | None:
         """A delay that replaces the server's."""
@@ -98,33 +98,26 @@ class Status(Fault):
     main_key = "status"
     example: ClassVar[Mapping[str, object]] = {"status": 503}
 
-    status: Annotated[
-        int,
-        Key(
-            values.whole(400, 599),
-            "The HTTP status. The SDK retries 408, 409, 429 and 5xx.",
-            (400, 401, 403, 404, 408, 409, 429, 500, 502, 503, 504),
-        ),
-    ] = 500
-    headers: Annotated[
-        dict[str, str] | None,
-        Key(
-            values.headers,
-            "Response headers. The SDK obeys Retry-After (up to 120 s), retry-after-ms and x-should-retry.",
-            _HEADERS,
-            "none",
-            common=True,
-        ),
-    ] = None
-    retry_after_date: Annotated[
-        float | None,
-        Key(_date_ahead, "Sends Retry-After as a date this far ahead.", ("5s", "30s", "2m", "1h", "24h")),
-    ] = None
-    code: Annotated[
-        str | None,
-        Key(values.name, "The error's code; insufficient_quota is an empty account.", _CODES, "by status"),
-    ] = None
-    body: Annotated[str, options("An API error, or a gateway's HTML page.", "json", "html")] = "json"
+    status: int = key(
+        values.whole(400, 599),
+        "The HTTP status. The SDK retries 408, 409, 429 and 5xx.",
+        (400, 401, 403, 404, 408, 409, 429, 500, 502, 503, 504),
+        default=500,
+    )
+    headers: dict[str, str] | None = key(
+        values.headers,
+        "Response headers. The SDK obeys Retry-After (up to 120 s), retry-after-ms and x-should-retry.",
+        _HEADERS,
+        "none",
+        common=True,
+    )
+    retry_after_date: float | None = key(
+        _date_ahead, "Sends Retry-After as a date this far ahead.", ("5s", "30s", "2m", "1h", "24h")
+    )
+    code: str | None = key(
+        values.name, "The error's code; insufficient_quota is an empty account.", _CODES, "by status"
+    )
+    body: str = options("An API error, or a gateway's HTML page.", "json", "html", default="json")
 
     @model_validator(mode="after")
     def _one_retry_after(self) -> Self:
@@ -147,7 +140,7 @@ class Slow(Fault):
     main_key = "delay"
     example: ClassVar[Mapping[str, object]] = {"delay": "45s"}
 
-    delay: Annotated[float | Lognormal, Key(read_delay, "Fixed, or lognormal as { p50, p95 }.", DELAYS)]
+    delay: float | Lognormal = key(read_delay, "Fixed, or lognormal as { p50, p95 }.", DELAYS, default=...)
 
     def own_delay(self) -> float | Lognormal:
         return self.delay
@@ -193,15 +186,12 @@ class MidReply(Fault):
     main_key = "after"
     example: ClassVar[Mapping[str, object]] = {"after": 3}
 
-    after: Annotated[
-        int | None,
-        Key(
-            values.whole(0, 10_000),
-            "How many chunks of a stream arrive first.",
-            (0, 1, 2, 3, 4, 5, 8, 10),
-            "half",
-        ),
-    ] = None
+    after: int | None = key(
+        values.whole(0, 10_000),
+        "How many chunks of a stream arrive first.",
+        (0, 1, 2, 3, 4, 5, 8, 10),
+        "half",
+    )
 
     def script(self, reply: Healthy) -> Iterator[Step]:
         sent = len(reply.chunks) // 2 if self.after is None else self.after
@@ -215,23 +205,23 @@ class MidReply(Fault):
 class Stall(MidReply):
     """Pauses a stream, or a plain reply after its headers."""
 
-    duration: Annotated[
-        float | None, Key(values.duration, "How long the pause lasts.", DELAYS[4:], "for ever", common=True)
-    ] = None
-    keepalive: Annotated[
-        float | None,
-        Key(
-            values.positive_duration,
-            "Sends an SSE comment, or a blank line, this often. Each resets the read timeout.",
-            ("1s", "2s", "5s", "15s", "30s"),
-            "off",
-            common=True,
-        ),
-    ] = None
+    duration: float | None = key(
+        values.duration, "How long the pause lasts.", DELAYS[4:], "for ever", common=True
+    )
+    keepalive: float | None = key(
+        values.positive_duration,
+        "Sends an SSE comment, or a blank line, this often. Each resets the read timeout.",
+        ("1s", "2s", "5s", "15s", "30s"),
+        "off",
+        common=True,
+    )
 
     def strike(self, reply: Healthy, sent: int) -> Iterator[Step]:
         yield Wait(math.inf if self.duration is None else self.duration, self.keepalive)
         yield from reply.rest(sent)
+
+    def keepalives(self, requests: int, horizon: float) -> float:
+        return min(horizon, requests * (self.duration or math.inf)) / (self.keepalive or math.inf)
 
     def name(self) -> str:
         return "stall with keep-alives" if self.keepalive else "stall"
@@ -258,7 +248,7 @@ class Truncate(MidReply):
 class InbandError(MidReply):
     """Sends an error event, or an error object, under status 200."""
 
-    code: Annotated[str, Key(values.name, "The error's code.", _CODES)] = "server_error"
+    code: str = key(values.name, "The error's code.", _CODES, default="server_error")
 
     def strike(self, reply: Healthy, sent: int) -> Iterator[Step]:
         yield ErrorEvent(self.code)

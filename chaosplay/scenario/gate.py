@@ -1,47 +1,37 @@
 """The `[gate]` table: limits that a run must keep."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from chaosplay.errors import InputError
-from chaosplay.scenario import values
-from chaosplay.scenario.layers import LIMITS
-from chaosplay.scenario.table import Key, Table, named, options
+from chaosplay.keys import values
+from chaosplay.keys.delay import LIMITS
+from chaosplay.keys.table import Table, key, named, options
 from chaosplay.text import nearest, quoted
 
 ASSUMPTIONS = ("timeouts", "retry_after", "any")
 
 
-def _time_limit(help: str) -> Key:
-    return Key(values.positive_duration, help, LIMITS, "off")
+def _time_limit(help: str) -> Any:
+    return key(values.positive_duration, help, LIMITS, "off")
 
 
 class Limits(Table):
-    worst_case: Annotated[float | None, _time_limit("The computed worst case, and every measured call.")] = (
-        None
+    worst_case: float | None = _time_limit("The computed worst case, and every measured call.")
+    assume: str | None = options("Which worst case is judged.", *ASSUMPTIONS, left_out="timeouts")
+    p50: float | None = _time_limit("The median call. Needs 10 calls.")
+    p90: float | None = _time_limit("Nine calls in ten. Needs 50 calls.")
+    p95: float | None = _time_limit("Nineteen calls in twenty. Needs 100 calls.")
+    p99: float | None = _time_limit("99 calls in 100. Needs 500 calls.")
+    max: float | None = _time_limit("The slowest call.")
+    cold_start: float | None = _time_limit("Wall time to import and build the client and make one call.")
+    amplification: float | None = key(
+        values.real(0, 10**6), "Requests per model call (per step), at most.", (1.1, 1.5, 2, 3, 5), "off"
     )
-    assume: Annotated[
-        str | None, options("Which worst case is judged.", *ASSUMPTIONS, left_out="timeouts")
-    ] = None
-    p50: Annotated[float | None, _time_limit("The median call. Needs 10 calls.")] = None
-    p90: Annotated[float | None, _time_limit("Nine calls in ten. Needs 50 calls.")] = None
-    p95: Annotated[float | None, _time_limit("Nineteen calls in twenty. Needs 100 calls.")] = None
-    p99: Annotated[float | None, _time_limit("99 calls in 100. Needs 500 calls.")] = None
-    max: Annotated[float | None, _time_limit("The slowest call.")] = None
-    cold_start: Annotated[
-        float | None, _time_limit("Wall time to import and build the client and make one call.")
-    ] = None
-    amplification: Annotated[
-        float | None,
-        Key(
-            values.real(0, 10**6), "Requests per model call (per step), at most.", (1.1, 1.5, 2, 3, 5), "off"
-        ),
-    ] = None
-    success: Annotated[
-        float | None,
-        Key(values.share, "The share of calls that are ok, at least.", ("50%", "90%", "95%", "99%"), "off"),
-    ] = None
+    success: float | None = key(
+        values.share, "The share of calls that are ok, at least.", ("50%", "90%", "95%", "99%"), "off"
+    )
 
     def given(self) -> dict[str, float]:
         """The limits that are set, by name."""

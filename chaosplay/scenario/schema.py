@@ -5,17 +5,16 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from chaosplay.scenario import values
+from chaosplay.keys import values
+from chaosplay.keys.delay import DELAYS, Lognormal, read_delay
+from chaosplay.keys.table import KeyProblem, Table, key, list_of, named, options, toggle
 from chaosplay.scenario.client import Client
-from chaosplay.scenario.delay import DELAYS, Lognormal, read_delay
-from chaosplay.scenario.faults import FAULTS, Fault, Stall
+from chaosplay.scenario.faults import FAULTS, Fault
 from chaosplay.scenario.gate import Gate
-from chaosplay.scenario.layers import Fallback, Retry
-from chaosplay.scenario.table import Key, KeyProblem, Table, list_of, named, options, toggle
 from chaosplay.text import nearest, quoted
+from chaosplay.trace.events import PRIMARY
 
 VERSION = 1
-PRIMARY = "primary"
 
 MAX_CALLS = 500_000
 MAX_REQUESTS_PER_CALL = 10_000
@@ -25,104 +24,81 @@ MAX_EVENTS = 20_000_000
 
 
 class Server(Table):
-    delay: Annotated[
-        float | Lognormal,
-        Key(
-            read_delay,
-            "Before every reply, errors too. Fixed, or lognormal from a p50 and a p95.",
-            DELAYS,
-            common=True,
-        ),
-    ] = 0.0
-    chunks: Annotated[
-        int, Key(values.whole(1, 10_000), "The pieces of a streamed answer.", (1, 2, 3, 5, 10, 20, 50))
-    ] = 5
-    chunk_interval: Annotated[
-        float,
-        Key(values.duration, "A stream sends chunk i at i × this, and ends one interval later.", DELAYS[:11]),
-    ] = 0.0
-    slots: Annotated[
-        int | None,
-        Key(
-            values.whole(1, 10**6),
-            "Requests worked on at once; the rest queue in order.",
-            (1, 2, 3, 4, 5, 8, 10, 20, 30, 50, 100),
-            "no limit",
-        ),
-    ] = None
-    queue: Annotated[
-        int | None,
-        Key(
-            values.whole(0, 10**7),
-            "Beyond this many waiting for a slot, an immediate 503.",
-            (0, 5, 10, 20, 50, 100, 1000),
-            "no limit",
-        ),
-    ] = None
-    finish_abandoned: Annotated[bool, toggle("Keeps working on a request whose client has left.")] = True
-    rate_limit: Annotated[
-        values.RateLimit | None,
-        Key(
-            values.rate_limit,
-            "A token bucket, full at the start. Excess gets 429 and a true Retry-After.",
-            ("10/min", "60/min", "5/s", "10/s", "50/s"),
-            "off",
-        ),
-    ] = None
+    delay: float | Lognormal = key(
+        read_delay,
+        "Before every reply, errors too. Fixed, or lognormal from a p50 and a p95.",
+        DELAYS,
+        common=True,
+        default=0.0,
+    )
+    chunks: int = key(
+        values.whole(1, 10_000), "The pieces of a streamed answer.", (1, 2, 3, 5, 10, 20, 50), default=5
+    )
+    chunk_interval: float = key(
+        values.duration,
+        "A stream sends chunk i at i × this, and ends one interval later.",
+        DELAYS[:11],
+        default=0.0,
+    )
+    slots: int | None = key(
+        values.whole(1, 10**6),
+        "Requests worked on at once; the rest queue in order.",
+        (1, 2, 3, 4, 5, 8, 10, 20, 30, 50, 100),
+        "no limit",
+    )
+    queue: int | None = key(
+        values.whole(0, 10**7),
+        "Beyond this many waiting for a slot, an immediate 503.",
+        (0, 5, 10, 20, 50, 100, 1000),
+        "no limit",
+    )
+    finish_abandoned: bool = toggle("Keeps working on a request whose client has left.", default=True)
+    rate_limit: values.RateLimit | None = key(
+        values.rate_limit,
+        "A token bucket, full at the start. Excess gets 429 and a true Retry-After.",
+        ("10/min", "60/min", "5/s", "10/s", "50/s"),
+        "off",
+    )
     faults: Annotated[tuple[Fault, ...], list_of(FAULTS, at_most=100)] = ()
 
 
 class Load(Table):
-    calls: Annotated[
-        int | None,
-        Key(
-            values.whole(1, MAX_CALLS),
-            "How many calls are made. Left out: one, unless duration is given.",
-            (2, 3, 5, 10, 20, 50, 100, 200, 500, 1000),
-            "1",
-            common=True,
-        ),
-    ] = None
-    concurrency: Annotated[
-        int | None,
-        Key(
-            values.whole(1, 100_000),
-            "Callers that each start a call when their last one ends. Left out: one.",
-            (2, 3, 5, 10, 20, 50, 100),
-            "1",
-            common=True,
-        ),
-    ] = None
-    rate: Annotated[
-        float | None,
-        Key(
-            values.real(0.0001, 100_000),
-            "In place of concurrency: calls start per second, the first at 0, whatever became of the others.",
-            (0.1, 0.2, 0.5, 1, 2, 5, 10, 14, 20, 28, 50, 100),
-            "off",
-            common=True,
-        ),
-    ] = None
-    arrivals: Annotated[
-        str, options("With rate: evenly spaced, or at seeded random moments.", "even", "poisson")
-    ] = "even"
-    duration: Annotated[
-        float | None,
-        Key(
-            values.duration_or_none,
-            'With rate, in place of calls: how long calls keep starting; "none" is until stopped.',
-            ("10s", "20s", "30s", "1m", "2m", "5m", "none"),
-            "by calls",
-        ),
-    ] = None
-    steps: Annotated[
-        int,
-        Key(
-            values.whole(1, 1000),
-            "Model calls in a row that make up one call, as in an agent.",
-            (1, 2, 3, 5, 10),
-        ),
-    ] = 1
+    calls: int | None = key(
+        values.whole(1, MAX_CALLS),
+        "How many calls are made. Left out: one, unless duration is given.",
+        (2, 3, 5, 10, 20, 50, 100, 200, 500, 1000),
+        "1",
+        common=True,
+    )
+    concurrency: int | None = key(
+        values.whole(1, 100_000),
+        "Callers that each start a call when their last one ends. Left out: one.",
+        (2, 3, 5, 10, 20, 50, 100),
+        "1",
+        common=True,
+    )
+    rate: float | None = key(
+        values.real(0.0001, 100_000),
+        "In place of concurrency: calls start per second, the first at 0, whatever became of the others.",
+        (0.1, 0.2, 0.5, 1, 2, 5, 10, 14, 20, 28, 50, 100),
+        "off",
+        common=True,
+    )
+    arrivals: str = options(
+        "With rate: evenly spaced, or at seeded random moments.", "even", "poisson", default="even"
+    )
+    duration: float | None = key(
+        values.duration_or_none,
+        'With rate, in place of calls: how long calls keep starting; "none" is until stopped.',
+        ("10s", "20s", "30s", "1m", "2m", "5m", "none"),
+        "by calls",
+    )
+    steps: int = key(
+        values.whole(1, 1000),
+        "Model calls in a row that make up one call, as in an agent.",
+        (1, 2, 3, 5, 10),
+        default=1,
+    )
 
     @model_validator(mode="after")
     def _one_way_to_count(self) -> Self:
@@ -155,23 +131,21 @@ def _read_version(value: object) -> int:
 class Scenario(Table):
     """A checked, frozen scenario. Its attributes are the keys of a scenario file."""
 
-    version: Annotated[int, Key(_read_version, "The file format's version.")] = VERSION
-    title: Annotated[str, Key(values.text, "One line, shown at the top of the screen.")] = ""
-    note: Annotated[str, Key(values.text, "What to look for, in a sentence or two.")] = ""
-    question: Annotated[
-        str, Key(values.text, "What `present` asks the room. Left out: one is made from the set-up.")
-    ] = ""
-    seed: Annotated[
-        int, Key(values.whole(0, 2**53 - 1), "Seeds every random draw of a run.", tuple(range(10)))
-    ] = 0
-    horizon: Annotated[
-        float,
-        Key(
-            values.positive_duration,
-            "A call still running this long after its start ends as hung.",
-            ("1m", "5m", "10m", "1h", "2h", "24h"),
-        ),
-    ] = 7200.0
+    version: int = key(_read_version, "The file format's version.", default=VERSION)
+    title: str = key(values.text, "One line, shown at the top of the screen.", default="")
+    note: str = key(values.text, "What to look for, in a sentence or two.", default="")
+    question: str = key(
+        values.text, "What `present` asks the room. Left out: one is made from the set-up.", default=""
+    )
+    seed: int = key(
+        values.whole(0, 2**53 - 1), "Seeds every random draw of a run.", tuple(range(10)), default=0
+    )
+    horizon: float = key(
+        values.positive_duration,
+        "A call still running this long after its start ends as hung.",
+        ("1m", "5m", "10m", "1h", "2h", "24h"),
+        default=7200.0,
+    )
     server: Server = Field(default_factory=Server)
     backups: Annotated[dict[str, Server], named(Server, at_most=8)] = Field(default_factory=dict)
     client: Client = Field(default_factory=Client)
@@ -184,53 +158,40 @@ class Scenario(Table):
 
     @property
     def most_requests_per_call(self) -> int:
-        """A ceiling from the settings alone, to refuse by; the model's worst case is the tight one."""
-        own = 1 + (2 if self.client.max_retries is None else self.client.max_retries)
-        requests = own
-        for layer in self.client.layers:
-            if isinstance(layer, Retry):
-                requests *= layer.retries + 1
-            elif isinstance(layer, Fallback) and layer.to:
-                requests += own
-        return requests * self.load.steps
+        return self.load.steps * self.client.cost(math.inf, self.load.steps).requests
 
     @model_validator(mode="after")
     def _backups_exist(self) -> Self:
         if PRIMARY in self.backups:
             raise KeyProblem(f"backups.{PRIMARY}", "this name belongs to [server]: choose another.")
         for index, layer in enumerate(self.client.layers):
-            if isinstance(layer, Fallback) and layer.to and layer.to not in self.backups:
-                hint = nearest(layer.to, self.backups) or f" Add it as [backups.{layer.to}]."
-                raise KeyProblem(f"client.layers.{index}.to", f"there is no backup {quoted(layer.to)}.{hint}")
+            if layer.backup and layer.backup not in self.backups:
+                hint = nearest(layer.backup, self.backups) or f" Add it as [backups.{layer.backup}]."
+                raise KeyProblem(
+                    f"client.layers.{index}.to", f"there is no backup {quoted(layer.backup)}.{hint}"
+                )
         return self
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
         per_call = self.most_requests_per_call
         calls = 1 if self.load.endless else self.load.expected_calls
-        for key, what, amount, limit in (
+        pieces = calls * self._pieces()
+        for name, what, amount, limit in (
             ("client", "one call could send {:,.0f} requests", per_call, MAX_REQUESTS_PER_CALL),
             ("load", "this makes {:,.0f} calls", calls, MAX_CALLS),
             ("load", "the run could send {:,.0f} requests", calls * per_call, MAX_REQUESTS),
-            (
-                "server",
-                "the run could send {:,.0f} chunks and keep-alives",
-                calls * self._pieces(),
-                MAX_EVENTS,
-            ),
+            ("server", "the run could send {:,.0f} chunks and keep-alives", pieces, MAX_EVENTS),
         ):
             if amount > limit:
-                raise KeyProblem(key, f"{what.format(amount)}; the limit is {limit:,}.")
+                raise KeyProblem(name, f"{what.format(amount)}; the limit is {limit:,}.")
         return self
 
     def _pieces(self) -> float:
         """The most chunks and keep-alives that one call can be sent."""
         servers, requests = self.providers.values(), self.most_requests_per_call
         chunks = requests * max(server.chunks for server in servers) if self.client.stream else 0
-        keepalives = [
-            min(self.horizon, requests * (fault.duration or math.inf)) / fault.keepalive
-            for server in servers
-            for fault in server.faults
-            if isinstance(fault, Stall) and fault.keepalive
-        ]
+        keepalives = (
+            fault.keepalives(requests, self.horizon) for server in servers for fault in server.faults
+        )
         return chunks + max(keepalives, default=0)

@@ -1,1 +1,5 @@
-"""The fake OpenAI-compatible server: it puts a provider's steps on the wire."""
+"""The fake provider: it puts a provider's steps on the wire, in each of these dialects."""
+
+from chaosplay.server import openai
+
+DIALECTS = (openai.DIALECT,)

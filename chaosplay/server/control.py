@@ -9,7 +9,7 @@ from aiohttp import web
 
 from chaosplay.errors import InputError
 from chaosplay.scenario.schema import Scenario
-from chaosplay.server.front import CONTROL_PREFIX, Handler, error_response, parse_object
+from chaosplay.server.http import CONTROL_PREFIX, Handler, error_response, parse_object
 
 _ROUTES = "GET and PUT server, POST reset, GET trace"
 

@@ -1,56 +1,61 @@
-"""What each API must be able to say."""
+"""What a provider's API must be able to say."""
 
 import json
-from typing import Any, NamedTuple, Protocol
-
-from chaosplay.server.examples import minimal_instance
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 
 class BadRequest(Exception):
     """The body is not one that this API takes. The message goes to the client."""
 
 
-class Dialect(Protocol):
-    stream: bool
+class Writer(ABC):
+    """Writes the reply to one request. It is made from the request's body and its size."""
 
-    def whole(self, text: str) -> bytes:
-        """A plain reply."""
+    stream = False
 
+    async def prepare(self) -> None:  # noqa: B027
+        """For slow work, which must let other requests run."""
+
+    @abstractmethod
+    def whole(self, text: str) -> bytes: ...
+
+    @abstractmethod
     def error(self, code: str) -> bytes:
         """An error under status 200, plain or streamed."""
 
 
-class Streaming(Dialect, Protocol):
+class StreamWriter(Writer):
+    @abstractmethod
     def opening(self) -> bytes: ...
 
+    @abstractmethod
     def chunk(self, text: str) -> bytes: ...
 
+    @abstractmethod
     def finish(self, text: str) -> bytes: ...
 
 
-class Shape(NamedTuple):
-    """An answer that the request wants as JSON, or as a call of a tool, in place of the usual text."""
-
-    json: str
-    tool: str | None = None
-
-
-def shaped(schema: object, tool: str | None = None) -> Shape:
-    return Shape(json.dumps(minimal_instance(schema if isinstance(schema, dict) else {})), tool)
+class Route(NamedTuple):
+    api: str
+    writer: Callable[[dict[str, Any], int], Writer] | None
+    fixed: object = None
+    """With no writer, the JSON that a GET receives, free of faults."""
 
 
-def forced_tool(body: dict[str, Any]) -> Shape | None:
-    """A tool is called only when the request insists, so that an agent's loop ends."""
-    choice, tools = body.get("tool_choice"), body.get("tools")
-    if not isinstance(tools, list) or not (choice == "required" or isinstance(choice, dict)):
-        return None
-    functions = [tool.get("function", tool) for tool in tools if isinstance(tool, dict)]
-    named = table(choice, "function", default=choice).get("name") if isinstance(choice, dict) else None
-    # LangChain's agents add the tool for structured output last.
-    for function in reversed(functions):
-        if isinstance(function, dict) and "name" in function and named in (None, function["name"]):
-            return shaped(function.get("parameters"), str(function["name"]))
-    return None
+class Dialect(NamedTuple):
+    route: Callable[[str], Route | None]
+    paths: tuple[str, ...]
+    error: Callable[[int, str | None, str | None], bytes]
+    """The body for a status, a code and a message."""
+    headers: Callable[[], dict[str, str]]
+    """For every reply."""
+    environment: Callable[[str], dict[str, str]]
+    """The variables that point a program at an origin."""
+    withheld: str
+    """A pattern for the variables that would carry credentials, or lead requests elsewhere."""
 
 
 def table(holder: dict[str, Any], key: str, default: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -58,12 +63,13 @@ def table(holder: dict[str, Any], key: str, default: dict[str, Any] | None = Non
     return value if isinstance(value, dict) else default or {}
 
 
-def model_of(body: dict[str, Any]) -> str:
-    return str(body.get("model") or "chaosplay")
-
-
 def tokens(characters: int) -> int:
     return max(1, characters // 4)
+
+
+def unique_id(prefix: str) -> str:
+    """LangGraph overwrites a message that has an earlier one's id. `random` is the run's, and is seeded."""
+    return prefix + os.urandom(12).hex()
 
 
 def sse(data: object, event: str = "") -> bytes:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from chaosplay.trace.events import LayerActed, Outcome
+from chaosplay.trace.events import Ending, LayerActed, Outcome, WaitSource
 
 
 @dataclass(slots=True)
@@ -18,9 +18,13 @@ class Attempt:
     answered: float | None = None
     status: int | None = None
     headers: tuple[tuple[str, str], ...] = ()
-    result: str = ""
+    ending: int | Ending | None = None
     hopeless: bool = False
     chunks: list[float] = field(default_factory=list)
+
+    @property
+    def result(self) -> str:
+        return str(self.ending or "")
 
     def pool_wait(self, now: float) -> float:
         return next(at for at in (self.sent, self.end, now) if at is not None) - self.start
@@ -30,11 +34,16 @@ class Attempt:
 class Backoff:
     start: float
     layer: str
-    source: str
+    source: WaitSource
     planned: float | None
     after: int
     """How many attempts came before it."""
     end: float | None = None
+
+    @property
+    def was_asked_for(self) -> bool:
+        """Whether the provider chose its length."""
+        return self.source in ("retry-after", "retry-after-ms")
 
 
 @dataclass(slots=True)
@@ -69,7 +78,7 @@ class Call:
 
     def delivered(self, attempt: Attempt) -> bool:
         """Whether the caller got a good answer from this attempt. Status 200 alone does not show that."""
-        if attempt.result != "200" or self.outcome in (None, "wrong"):
+        if attempt.ending != 200 or self.outcome in (None, "wrong"):
             return False
         if self.end is not None and (attempt.end or 0) > self.end:
             return False
@@ -102,17 +111,5 @@ class Call:
         return [span for _, span in sorted(ordered, key=lambda entry: entry[0])]
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "id": self.id,
-            "start": self.start,
-            "duration": self.duration,
-            "outcome": self.outcome,
-            "error": self.error,
-            "reason": self.reason,
-            "content": self.content,
-            "requests": self.requests,
-            "late_requests": self.late_requests,
-            "chunks": self.chunks,
-            "inferred": self.inferred,
-            "spans": self.spans(),
-        }
+        fields = "id start duration outcome error reason content requests late_requests chunks inferred"
+        return {name: getattr(self, name) for name in fields.split()} | {"spans": self.spans()}

@@ -16,7 +16,9 @@ _LARGEST = 1e15
 
 
 def encode(events: Iterable[Event]) -> list[dict[str, Any]]:
-    return [{"event": _NAMES[type(event)], **event._asdict()} for event in events]
+    items = [{"event": _NAMES[type(event)], **event._asdict()} for event in events]
+    # In version 1, an attempt's result is text even when it is a status.
+    return [item | {"result": str(item["result"])} if "result" in item else item for item in items]
 
 
 @cache

@@ -1,14 +1,32 @@
 """The events of a run. `at` is seconds on the run's clock. Saved runs hold these names and fields."""
 
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from enum import StrEnum
+from typing import Any, Literal, NamedTuple, get_args
 
 Outcome = Literal["ok", "degraded", "error", "rejected", "wrong", "hung"]
-OUTCOMES: tuple[Outcome, ...] = ("ok", "degraded", "error", "rejected", "wrong", "hung")
+OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 BreakerState = Literal["closed", "open", "half_open"]
 Action = Literal[
     "deadline", "left_running", "rejected", "probe", "fallback", "gave_up", "refused", "no_budget"
 ]
+
+
+WaitSource = Literal["backoff", "retry-after", "retry-after-ms", "inferred"]
+PRIMARY = "primary"
+
+
+class Ending(StrEnum):
+    """How an attempt ends without a whole reply. One that gets its reply ends in the status instead."""
+
+    TIMEOUT = "timeout"
+    POOL_TIMEOUT = "pool timeout"
+    NO_CONNECTION = "no connection"
+    RESET = "reset"
+    CUT = "cut"
+    CANCELLED = "cancelled"
+    ABANDONED = "abandoned"
+    """A server saw the client leave, and cannot tell why."""
 
 
 class CallStarted(NamedTuple):
@@ -53,8 +71,7 @@ class AttemptEnded(NamedTuple):
     at: float
     call: int
     attempt: int
-    result: str
-    """The status, or: timeout, pool timeout, reset, cut, cancelled, abandoned."""
+    result: int | Ending
     hopeless: bool = False
     """No retry could have cured it."""
 
@@ -63,7 +80,7 @@ class BackoffStarted(NamedTuple):
     at: float
     call: int
     layer: str
-    source: str = "backoff"
+    source: WaitSource = "backoff"
     planned: float | None = None
     """None where the library does not say."""
 
@@ -165,7 +182,7 @@ class Recorder:
         self.emit, self.time, self.origin = emit, time, time()
 
     def now(self) -> float:
-        return round((self.time() - self.origin) * 1e6) / 1e6
+        return microseconds(self.time() - self.origin)
 
 
 def microseconds(seconds: float) -> float:

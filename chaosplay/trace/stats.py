@@ -1,10 +1,10 @@
 """The figures of a run."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-from typing_extensions import TypedDict
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
 
 from chaosplay.trace.events import microseconds
 
@@ -49,15 +49,23 @@ class Summary:
     max: float | None
     cold_start: float | None = None
 
+    @property
+    def success(self) -> float:
+        return self.ok / max(1, self.calls)
 
-class Totals(TypedDict):
-    """Counts of the calls that an endless run no longer remembers one by one."""
 
-    calls: int
-    requests: dict[str, int]
-    outcomes: dict[str, int]
-    degraded: dict[str, int]
-    later_steps: int
-    abandoned: int
-    wasted: float
-    waiting: float
+@dataclass
+class Totals:
+    """Counts over a whole run. A saved run holds those of the calls that an endless run has forgotten."""
+
+    calls: int = 0
+    requests: Counter[str] = field(default_factory=Counter)
+    outcomes: Counter[str] = field(default_factory=Counter)
+    degraded: Counter[str] = field(default_factory=Counter)
+    later_steps: int = 0
+    abandoned: int = 0
+    wasted: float = 0.0
+    waiting: float = 0.0
+
+    def combined(self, other: "Totals", how: Callable[[Any, Any], Any]) -> "Totals":
+        return Totals(*map(how, vars(self).values(), vars(other).values()))

@@ -1,9 +1,10 @@
 """A run's events, folded into calls and running totals as they come."""
 
+import operator
 from bisect import bisect_left, insort
-from collections import Counter
 from collections.abc import Iterable
 from itertools import islice
+from typing import Any
 
 from chaosplay.trace import events as e
 from chaosplay.trace.calls import Attempt, Backoff, Call
@@ -21,19 +22,13 @@ class Trace:
         self.changes: list[e.ScenarioChanged] = []
         self.now = 0.0
         self.ended: e.RunEnded | None = None
-        self.forgotten = 0
         # Sorted moments, so that a chart counts any stretch of time with two bisections.
         self.first_requests: list[float] = []
         self.retry_requests: list[float] = []
         self.answers: list[float] = []
         self.queue: list[tuple[float, int]] = []
         self.durations: list[float] = []
-        self.requests: Counter[str] = Counter()
-        self.outcomes: Counter[str] = Counter()
-        self.most_attempts = 0
-        self._degraded: Counter[str] = Counter()
-        self._later_steps = self._abandoned = 0
-        self._wasted = self._waiting = 0.0
+        self.totals, self.most_attempts = Totals(), 0
         self.keep = keep
         self.extend(events)
 
@@ -59,7 +54,7 @@ class Trace:
         """True if that is all there is to do with the event."""
         if type(event) is e.AttemptStarted:
             _end_backoff(call, event.at)
-            self._later_steps += max(0, event.step + 1 - call.steps_made)
+            self.totals.later_steps += max(0, event.step + 1 - call.steps_made)
             sent = None if event.queued else event.at
             call.attempts.append(Attempt(len(call.attempts), event.step, event.provider, event.at, sent))
             self.most_attempts = max(self.most_attempts, len(call.attempts))
@@ -68,7 +63,7 @@ class Trace:
             attempt.answered, attempt.status, attempt.headers = event.at, event.status, event.headers
         elif type(event) is e.AttemptEnded:
             attempt = call.attempts[event.attempt]
-            attempt.end, attempt.result, attempt.hopeless = event.at, event.result, event.hopeless
+            attempt.end, attempt.ending, attempt.hopeless = event.at, event.result, event.hopeless
         elif type(event) is e.ChunkReceived:
             call.chunks += call.end is None
             # An agent hands chunks on through a queue, so the next attempt may already have begun.
@@ -99,25 +94,26 @@ class Trace:
 
     def _add_to_run(self, event: e.Event) -> None:
         if type(event) is e.RequestArrived:
-            self.requests[event.provider] += 1
+            self.totals.requests[event.provider] += 1
             (self.retry_requests if event.retry else self.first_requests).append(event.at)
         elif type(event) is e.CallStarted:
             call = self.calls[event.call] = Call(event.call, event.at, event.steps, event.inferred)
             self.in_order.append(call)
+            self.totals.calls += 1
         elif type(event) is e.CallEnded:
-            self.outcomes[event.outcome] += 1
-            self._waiting += event.duration
+            self.totals.outcomes[event.outcome] += 1
+            self.totals.waiting += event.duration
             if event.outcome == "ok":
                 self.answers.append(event.at)
             elif event.outcome == "degraded":
-                self._degraded[event.reason] += 1
+                self.totals.degraded[event.reason] += 1
         elif type(event) is e.QueueChanged:
-            if event.provider == "primary":
+            if event.provider == e.PRIMARY:
                 self.queue.append((event.at, event.depth))
         elif type(event) is e.RequestAbandoned:
-            self._abandoned += 1
+            self.totals.abandoned += 1
         elif type(event) is e.WorkWasted:
-            self._wasted += event.seconds
+            self.totals.wasted += event.seconds
         elif type(event) is e.BreakerChanged:
             self.breaker.append(event)
         elif type(event) is e.ScenarioChanged:
@@ -138,38 +134,22 @@ class Trace:
         for call in gone:
             del self.calls[call]
         del self.in_order[:count]
-        self.forgotten += count
         for moments in (self.first_requests, self.retry_requests, self.answers):
             del moments[: bisect_left(moments, since)]
         del self.queue[: max(0, bisect_left(self.queue, (since, 0)) - 1)]
         del self.breaker[: max(0, sum(change.at < since for change in self.breaker) - 1)]
         self.durations = sorted(call.duration for call in self.in_order if call.duration is not None)
 
-    def forgotten_totals(self) -> Totals | None:
+    def forgotten_totals(self) -> dict[str, Any] | None:
         """What the counts hold beyond the remembered events, so that a saved run can restore them."""
-        if not self.forgotten:
-            return None
-        rest = Trace(self.events)
-        return Totals(
-            calls=self.forgotten,
-            requests=dict(self.requests - rest.requests),
-            outcomes=dict(self.outcomes - rest.outcomes),
-            degraded=dict(self._degraded - rest._degraded),
-            later_steps=self._later_steps - rest._later_steps,
-            abandoned=self._abandoned - rest._abandoned,
-            wasted=self._wasted - rest._wasted,
-            waiting=self._waiting - rest._waiting,
-        )
+        return vars(self.totals.combined(Trace(self.events).totals, operator.sub)) if self.forgotten else None
 
-    def restore(self, totals: Totals) -> None:
-        self.forgotten += totals["calls"]
-        self.requests.update(totals["requests"])
-        self.outcomes.update(totals["outcomes"])
-        self._degraded.update(totals["degraded"])
-        self._later_steps += totals["later_steps"]
-        self._abandoned += totals["abandoned"]
-        self._wasted += totals["wasted"]
-        self._waiting += totals["waiting"]
+    def restore(self, forgotten: Totals) -> None:
+        self.totals = self.totals.combined(forgotten, operator.add)
+
+    @property
+    def forgotten(self) -> int:
+        return self.totals.calls - len(self.calls)
 
     @property
     def since(self) -> float:
@@ -177,23 +157,24 @@ class Trace:
         return self.in_order[0].start if self.forgotten and self.in_order else 0.0
 
     def summary(self, cold_start: float | None = None) -> Summary:
-        calls, requests, ordered = len(self.calls) + self.forgotten, self.requests.total(), self.durations
+        totals, ordered = self.totals, self.durations
+        calls, requests = totals.calls, totals.requests.total()
         latency = {
             name: percentile(ordered, share) if ordered else None for name, share in PERCENTILES.items()
         }
         return Summary(
             calls=calls,
             requests=requests,
-            ok=self.outcomes["ok"],
-            outcomes={name: self.outcomes[name] for name in e.OUTCOMES if self.outcomes[name]},
-            amplification=requests / (calls + self._later_steps) if calls else 0.0,
-            abandoned=self._abandoned,
-            wasted=e.microseconds(self._wasted),
-            waiting=e.microseconds(self._waiting),
+            ok=totals.outcomes["ok"],
+            outcomes={name: totals.outcomes[name] for name in e.OUTCOMES if totals.outcomes[name]},
+            amplification=requests / (calls + totals.later_steps) if calls else 0.0,
+            abandoned=totals.abandoned,
+            wasted=e.microseconds(totals.wasted),
+            waiting=e.microseconds(totals.waiting),
             elapsed=self.now,
-            degraded=dict(self._degraded),
+            degraded=dict(totals.degraded),
             samples=len(ordered),
-            mean=e.microseconds(self._waiting / self.outcomes.total()) if ordered else None,
+            mean=e.microseconds(totals.waiting / totals.outcomes.total()) if ordered else None,
             cold_start=cold_start,
             **latency,
         )

@@ -4,20 +4,19 @@ import gc
 import signal
 import sys
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, ClassVar
 
-from textual.app import App, SystemCommand
+from textual.app import App
 from textual.binding import Binding, BindingType
-from textual.markup import escape
 from textual.screen import Screen
 from textual.theme import Theme
 
-from chaosplay.report.draw.palette import DARK, LIGHT
-from chaosplay.text import printable
-from chaosplay.ui.canvas import Canvas
-from chaosplay.ui.sheets import key_name
+from chaosplay.render.palette import DARK, LIGHT
+from chaosplay.ui.widgets.canvas import Canvas
+from chaosplay.ui.widgets.dialogs import Choice, Dialog, Picker
+from chaosplay.ui.widgets.help import key_name
 
 INTERRUPTED = 130
 
@@ -44,11 +43,12 @@ def _theme(name: str, colours: Mapping[str, str]) -> Theme:
 
 class ChaosApp(App[None]):
     TITLE = "chaosplay"
+    ENABLE_COMMAND_PALETTE = False
     CSS_PATH = "app.tcss"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("d", "switch_theme", "Dark or light"),
         Binding("question_mark", "screen.help", "Help"),
-        Binding("ctrl+p", "command_palette", "Every action and preset, by name"),
+        Binding("ctrl+p", "palette", "Every action and preset, by name"),
         Binding("q", "quit", "Quit"),
         Binding("ctrl+c", "interrupt", priority=True),
     ]
@@ -68,7 +68,7 @@ class ChaosApp(App[None]):
         # The run, the model and the screen take turns on one interpreter; short turns keep keys prompt.
         sys.setswitchinterval(0.001)
         if threading.current_thread() is threading.main_thread() and not self.is_headless:
-            for sign in (signal.SIGINT, signal.SIGTERM):
+            for sign in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGQUIT", signal.SIGTERM)):
                 signal.signal(sign, lambda *_: self.call_later(self.action_interrupt))
 
     def on_ready(self) -> None:
@@ -82,32 +82,21 @@ class ChaosApp(App[None]):
         for screen in self.screen_stack:
             screen.query(Canvas).refresh()
 
-    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        """Every key's action, from the one place where each is described, and every preset."""
-        from chaosplay.scenario.catalogue import catalogue
-        from chaosplay.ui.playground import Playground
+    def action_palette(self) -> None:
+        """Textual's own palette closes twice when keys come fast, and takes the screen beneath with it."""
+        if isinstance(self.screen, Dialog):
+            return
+        actions: dict[Choice, Callable[[], Any]] = {}
+        for node, binding, *_ in self.screen.active_bindings.values():
+            # Textual's own bindings are all hidden.
+            if binding.show and binding.description and binding.action != "palette":
+                known = any(choice.name == binding.description for choice in actions)
+                choice = Choice(binding.description, key_name(binding), "")
+                actions |= {} if known else {choice: partial(self.run_action, binding.action, node)}
+        actions |= getattr(self.screen, "further_actions", dict)()
 
-        listed = set()
-        for node, binding, *_ in screen.active_bindings.values():
-            ours = any(
-                type(each) is Binding and each.action == binding.action
-                for kind in type(node).__mro__
-                if kind.__module__.startswith("chaosplay")
-                for each in vars(kind).get("BINDINGS", ())
-            )
-            if (
-                ours
-                and binding.description
-                and binding.action not in listed
-                and binding.action != "command_palette"
-            ):
-                listed.add(binding.action)
-                yield SystemCommand(
-                    binding.description,
-                    f"key: {escape(key_name(binding))}",
-                    partial(self.run_action, binding.action, node),
-                )
-        if isinstance(screen, Playground):
-            for entry in catalogue():
-                name, title = (escape(printable(text)) for text in (entry.name, entry.title))
-                yield SystemCommand(f"Preset: {name}", title, partial(screen.filing.open_preset, entry.name))
+        def run(name: str | None) -> None:
+            for choice in (each for each in actions if each.name == name):
+                self.call_later(actions[choice])
+
+        self.push_screen(Picker("Actions", list(actions)), run)

@@ -129,6 +129,9 @@ def test_a_folder_with_reports_and_a_baseline():
     invoke("check", ".", "--report", "old.json", "--junit", "junit.xml", status=2)
     suites = ElementTree.parse("junit.xml").getroot()
     assert [suites.get(name) for name in ("tests", "failures", "errors")] == ["2", "1", "1"]
+    # What junit-10.xsd, Jenkins's schema, allows on the root.
+    assert set(suites.attrib) <= {"name", "time", "tests", "failures", "errors"}
+    assert [suite.get("skipped") for suite in suites] == ["0", "0"]
     assert [each["status"] for each in json.loads(Path("old.json").read_text())["scenarios"]] == [
         "unjudged",
         "fail",

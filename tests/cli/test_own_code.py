@@ -13,7 +13,7 @@ import pytest
 from langchain_openai import ChatOpenAI
 
 import chaosplay
-from chaosplay.report.latency import Latency
+from chaosplay.gates.latency import Latency
 from tests.support.shell import COMMAND, fresh, posix_only
 
 APP = """
@@ -112,14 +112,15 @@ def test_serve_prints_its_url_logs_and_sums_up(sign, status):
 
 
 @posix_only
-def test_interrupting_serve_leaves_no_child():
+@pytest.mark.parametrize("sign", ["SIGINT", "SIGQUIT", "SIGHUP", "SIGTERM"])
+def test_interrupting_serve_leaves_no_child(sign):
     script = "sleep 300 & echo $!; wait"
     with subprocess.Popen(
         [*COMMAND, "serve", "--", "sh", "-c", script], stdout=subprocess.PIPE, text=True
     ) as process:
         process.stdout.readline()
         assert int(process.stdout.readline()) > 0
-        process.send_signal(signal.SIGINT)
+        process.send_signal(getattr(signal, sign))
         # The pipe ends only once the grandchild, which holds it too, has gone.
         process.communicate(timeout=60)
     assert process.returncode == 130
@@ -132,6 +133,10 @@ def test_the_command_gets_the_url_a_placeholder_and_no_proxy():
         env = {
             "OPENAI_API_KEY": "sk-secret",
             "OPENAI_ORG_ID": "sk-secret",
+            **dict.fromkeys(("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GEMINI_API_KEY"), "sk-secret"),
+            **dict.fromkeys(
+                ("GOOGLE_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY", "AI_GATEWAY_API_KEY"), "sk-secret"
+            ),
             "HTTP_PROXY": proxy,
             "no_proxy": "",
             "NO_PROXY": "",
@@ -156,6 +161,18 @@ def test_the_command_gets_the_url_a_placeholder_and_no_proxy():
 def test_serves_exit_status(words, status, message):
     done = fresh("serve", *words)
     assert (done.returncode, message in done.stdout + done.stderr) == (status, True)
+
+
+@posix_only
+@pytest.mark.parametrize("request_first", [False, True])
+def test_a_command_is_ended_at_the_horizon(request_first):
+    post = 'curl -s --noproxy "*" "$OPENAI_BASE_URL/responses" -d \'{"input": ""}\'; ' * request_first
+    settings = ["--set=horizon=2", '--set=server.faults=[{kind="hang"}]', "--set=gate.max=60"]
+    done = fresh("serve", *settings, "--json", "--", "sh", "-c", f"{post}sleep 300", timeout=120)
+    report = json.loads(done.stdout)
+    assert (done.returncode, report["hung"], report["command_status"]) == (1, True, None)
+    assert report["summary"]["outcomes"] == ({"hung": 1} if request_first else {})
+    assert report["checks"][0]["status"] == ("fail" if request_first else "unjudged")
 
 
 def test_a_port_in_use_is_named():

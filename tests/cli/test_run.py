@@ -120,7 +120,10 @@ def test_these_commands_load_no_client_and_no_textual(words):
 
 
 def test_the_first_frame_needs_no_client_and_the_plugin_nothing_of_ours():
-    assert not modules_after("import chaosplay.cli.play, chaosplay.ui.app, chaosplay.ui.playground") & CLIENTS
+    assert (
+        not modules_after("import chaosplay.cli.play, chaosplay.ui.app, chaosplay.ui.playground.screen")
+        & CLIENTS
+    )
     loaded = modules_after("import chaosplay.pytest_plugin")
     assert {name for name in loaded if name.startswith("chaosplay")} == {
         "chaosplay",

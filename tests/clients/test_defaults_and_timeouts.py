@@ -1,8 +1,7 @@
 import httpx
 import pytest
 
-from chaosplay.clients import bare_httpx
-from chaosplay.model.beliefs import Effective
+from chaosplay.clients import httpx_client
 from chaosplay.scenario.client import Client
 from tests.support.scenarios import HANG, deadline, one_call, play, retry, status
 from tests.support.shell import json_of
@@ -26,10 +25,10 @@ def test_fresh_clients_carry_these_defaults_whatever_the_environment(monkeypatch
 def test_our_copy_of_httpxs_private_limits_is_current():
     limits = httpx._config.DEFAULT_LIMITS
     assert (limits.max_connections, limits.max_keepalive_connections) == (
-        bare_httpx.MAX_CONNECTIONS,
-        bare_httpx.MAX_KEEPALIVE,
+        httpx_client.MAX_CONNECTIONS,
+        httpx_client.MAX_KEEPALIVE,
     )
-    assert Effective.of(Client.model_validate({"library": "httpx"})).pool == limits.max_connections
+    assert Client.model_validate({"library": "httpx"}).effective.pool == limits.max_connections
 
 
 @pytest.mark.parametrize("library", ["openai", "langchain"])

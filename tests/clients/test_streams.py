@@ -98,8 +98,8 @@ def test_a_restarted_stream_repeats_chunks_but_ends_clean():
         ({"stream": True}, "error", "APIError"),
         ({}, "wrong", None),
         ({"library": "langchain"}, "error", "ValueError"),
-        ({"api": "responses", "stream": True}, "wrong", None),
-        ({"api": "responses", "stream": True, "library": "langchain"}, "error", "OpenAIResponsesServerError"),
+        ({"api": "responses", "stream": True}, "error", "APIError"),
+        ({"api": "responses", "stream": True, "library": "langchain"}, "error", "OpenAIStreamServerError"),
     ],
 )
 def test_an_error_under_status_200(client, outcome, error):

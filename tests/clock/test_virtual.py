@@ -1,5 +1,6 @@
 import asyncio
 import math
+import socket
 
 import pytest
 
@@ -27,8 +28,15 @@ def test_timers_of_one_moment_fire_in_order_with_the_providers_last():
 
 
 def test_a_virtual_loop_reaches_nothing_outside_its_run():
-    with asyncio.Runner(loop_factory=VirtualLoop) as runner, pytest.raises(ConnectionRefusedError):
-        runner.run(asyncio.open_connection("127.0.0.1", 9))
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listening,
+        asyncio.Runner(loop_factory=VirtualLoop) as runner,
+    ):
+        with pytest.raises(ConnectionRefusedError):
+            runner.run(asyncio.wait_for(asyncio.open_connection(*listening.getsockname()), 5))
+        listening.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            listening.accept()
 
 
 def test_a_reply_as_slow_as_the_timeout_is_too_late():

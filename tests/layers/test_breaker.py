@@ -1,6 +1,10 @@
-from chaosplay.layers.breaker import Circuit
-from chaosplay.scenario.layers import Breaker
-from tests.support.scenarios import HANG, deadline, play, retry, status
+import re
+
+from chaosplay.layers.breaker import Breaker, Circuit
+from chaosplay.render.page import draw_page
+from chaosplay.render.scene import Scene
+from chaosplay.render.story import what_happened
+from tests.support.scenarios import HANG, deadline, play, retry, status, text_of
 
 BREAKER = {"kind": "breaker", "threshold": 2, "cooldown": 10}
 
@@ -73,3 +77,18 @@ def test_it_never_opens_around_a_middleware_that_swallows_errors():
     layers = [retry("middleware", retries=0), BREAKER]
     result = play(status(503), load={"calls": 4}, library="langchain", max_retries=0, layers=layers)
     assert (result.summary.outcomes, result.trace.breaker) == ({"wrong": 4}, [])
+
+
+def test_inside_a_retry_layer_a_rejected_call_is_not_said_to_have_sent_nothing():
+    client = {"timeout": 30, "layers": [BREAKER | {"threshold": 1}, retry(retries=1)]}
+    one, two = play(HANG, **client), play(HANG, load={"calls": 2}, **client)
+    assert [(call.outcome, call.requests) for call in two.calls] == [("rejected", 3), ("rejected", 0)]
+    assert re.search(
+        r"3 requests\. After 91\.\d s, the open breaker rejected its next try", what_happened(one)
+    )
+    assert "1 had already sent requests" in what_happened(two)
+    for result in (one, two):
+        assert not re.search(
+            "rejected at once|nothing was sent",
+            text_of(draw_page(Scene(result), 200)) + result.calls[0].reason,
+        )

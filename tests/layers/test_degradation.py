@@ -21,7 +21,7 @@ def test_a_chain_degrades_in_steps_and_says_why():
         "answered by cheap after DeadlineTimeoutError": 1,
         "gave up after InternalServerError": 1,
     }
-    assert (result.summary.ok, result.summary.requests, result.trace.requests["cheap"]) == (1, 5, 2)
+    assert (result.summary.ok, result.summary.requests, result.trace.totals.requests["cheap"]) == (1, 5, 2)
 
 
 def test_half_an_answer_from_a_backup_is_wrong_and_not_degraded():

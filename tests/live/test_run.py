@@ -6,16 +6,19 @@ import socket
 import threading
 import time
 import tracemalloc
+from dataclasses import replace
 
 import pytest
 
 import chaosplay
+from chaosplay.advice.run import Run
 from chaosplay.clock.spec import INSTANT, REAL, Clock
 from chaosplay.errors import InputError
 from chaosplay.live.run import LiveRun
 from chaosplay.model.predictor import predict
-from chaosplay.report import measure
-from chaosplay.report.saved import load_run, save_run
+from chaosplay.results.play import caught_up
+from chaosplay.results.result import Result
+from chaosplay.results.saved import load_run
 from tests.support.scenarios import HANG, deadline, keys_of, play, retry, status
 from tests.support.shell import fresh
 
@@ -23,10 +26,11 @@ AGENT = {"library": "langchain", "stream": True, "timeout": 2, "layers": [retry(
 
 
 def follow(run, result, until):
-    while not until():
+    while not until(result):
         assert not run.done, run.error
         time.sleep(0.002)
-        measure.catch_up(result, run)
+        result = caught_up(result, run)
+    return result
 
 
 def test_the_same_seed_gives_the_same_trace_and_leaves_random_as_it_was():
@@ -71,11 +75,11 @@ def test_the_environment_changes_nothing_and_receives_nothing(clock):
 def test_no_header_of_the_users_reaches_the_server(monkeypatch):
     from chaosplay.live import real_clients
 
-    seen, admit = [], real_clients._TicketDesk.admit
+    seen, admit = [], real_clients._OwnRequests.admit
     monkeypatch.setattr(
-        real_clients._TicketDesk,
+        real_clients._OwnRequests,
         "admit",
-        lambda desk, request, *rest: seen.append(str(request.headers)) or admit(desk, request, *rest),
+        lambda tracker, request, *rest: seen.append(str(request.headers)) or admit(tracker, request, *rest),
     )
     for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
         monkeypatch.setenv(name, "sk-secret")
@@ -89,13 +93,13 @@ def test_no_header_of_the_users_reaches_the_server(monkeypatch):
 @pytest.mark.parametrize(("clock", "sync"), [(REAL, False), (REAL, True), (Clock(1.0), False)])
 def test_stop_ends_a_hang_even_while_paused(clock, sync):
     run = LiveRun(chaosplay.load(keys_of(HANG, timeout="none", sync=sync)), clock)
-    result = measure.start_result(run, "", None)
-    follow(run, result, lambda: result.summary.requests)
+    result = Result(run.scenario)
+    result = follow(run, result, lambda result: result.summary.requests)
     if run.pace:
-        run.pace.steer(paused=True)
+        run.pace.adjust(paused=True)
     run.stop()
     assert run.wait(60)
-    measure.catch_up(result, run)
+    result = caught_up(result, run)
     assert (run.error, result.complete, result.calls[0].outcome, result.agrees) == (None, False, None, None)
     assert result.trace.now < 60
 
@@ -110,35 +114,34 @@ def test_turned_knobs_apply_to_new_calls_and_the_model_follows_them():
     )
     scenario = chaosplay.load(keys)
     run = LiveRun(scenario, Clock(10.0))
-    result = measure.start_result(run, "", None)
-    follow(run, result, lambda: len(result.calls) > 5)
-    run.pace.steer(paused=True)
+    result = Result(run.scenario)
+    result = follow(run, result, lambda result: len(result.calls) > 5)
+    run.pace.adjust(paused=True)
     run.change(chaosplay.load(keys, set={"client.layers": [], "load.rate": 2}), "fewer retries")
-    follow(run, result, lambda: result.changes)
-    run.pace.steer(paused=False, speed=float("inf"))
+    result = follow(run, result, lambda result: result.changes)
+    run.pace.adjust(paused=False, speed=float("inf"))
     run.wait()
-    measure.catch_up(result, run)
+    result = caught_up(result, run)
     (change,) = result.changes
     assert {(call.start <= change.at, call.requests) for call in result.calls} == {(True, 4), (False, 1)}
-    result.prediction = predict(scenario, result.changes)
-    assert result.agrees
+    assert replace(result, prediction=predict(scenario, result.changes)).agrees
     assert result.summary.requests < predict(scenario).requests.low
 
 
 def test_an_endless_run_forgets_old_calls_but_keeps_counting(monkeypatch, tmp_path):
-    monkeypatch.setattr(measure, "KEPT_WHEN_ENDLESS", 40)
+    monkeypatch.setattr("chaosplay.results.play.KEPT_WHEN_ENDLESS", 40)
     scenario = chaosplay.load(
         keys_of(server={"delay": 0.5}, load={"rate": 20, "duration": "none"}, library="httpx")
     )
     run = LiveRun(scenario, Clock(1000.0))
-    result = measure.start_result(run, "", None)
-    follow(run, result, lambda: result.summary.calls > 400)
+    result = Result(run.scenario)
+    result = follow(run, result, lambda result: result.summary.calls > 400)
     run.stop()
     run.wait()
-    measure.catch_up(result, run)
+    result = caught_up(result, run)
     assert len(result.calls) <= 50 and len(result.trace.events) < 400
     assert result.summary.requests >= 400
-    save_run(result, tmp_path / "run.json")
+    Run.of(result).save(tmp_path / "run.json")
     assert load_run(tmp_path / "run.json").summary == result.summary
 
 
@@ -167,8 +170,8 @@ def test_200_runs_leak_nothing_and_log_nothing(caplog, recwarn):
             load = {"calls": 2000 if stopped else 2, "concurrency": 2}
             run = LiveRun(chaosplay.load(keys_of(HANG | {"first": 2}, load=load, **client)), clock)
             if stopped:
-                result = measure.start_result(run, "", None)
-                follow(run, result, lambda result=result: result.summary.requests)
+                result = Result(run.scenario)
+                follow(run, result, lambda result: result.summary.requests)
                 run.stop()
             run.wait()
             assert run.error is None

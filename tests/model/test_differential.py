@@ -1,23 +1,50 @@
+from dataclasses import replace
+from itertools import product
+
 import pytest
 
 import chaosplay
+from chaosplay.libraries import LIBRARIES
+from chaosplay.libraries.openai import OPENAI
 from chaosplay.model.jitter import Jitter
 from chaosplay.model.simulation import simulate
 from chaosplay.model.worst_case import worst_case
 from chaosplay.scenario.document import checked
-from tests.support.differential import disagreements
+from chaosplay.steps import HOPELESS_CODES
+from tests.support.differential import MISSED, disagreements
 from tests.support.random_scenarios import crowded_pool, random_scenario
-from tests.support.scenarios import HANG, keys_of, play, status
+from tests.support.scenarios import HANG, keys_of, play, retry, status
+
+
+def assert_agreement(scenario):
+    """The runs are seeded, so a sampled range that holds here once holds always."""
+    kind, found = disagreements(scenario)
+    assert (found, kind == MISSED) == ([], False)
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize(
+    ("api", "stream"), [("chat", False), ("chat", True), ("responses", False), ("responses", True)]
+)
+def test_every_error_has_the_name_and_the_retries_that_the_profile_gives(library, api, stream):
+    codes = [{}, *({"code": code} for code in (*HOPELESS_CODES[-3:], "server_error", "odd"))]
+    kinds = [*(status(number) for number in (400, 402, 404, 422, 429, 500)), {"kind": "inband_error"}]
+    inner = [retry("middleware", retries=1, delay=0, on_failure="error")] * (library == "langchain")
+    layers = [*inner, retry(retries=1, on="transient")]
+    # One call a second, each in a fault's window of its own.
+    faults = [{**kind, **code, "until": at + 1} for at, (kind, code) in enumerate(product(kinds, codes))]
+    client = {"library": library, "api": api, "stream": stream, "max_retries": 0, "layers": layers}
+    assert_agreement(checked(keys_of(*faults, load={"calls": len(faults), "rate": 1}, **client)))
 
 
 @pytest.mark.parametrize("seed", range(200))
 def test_real_clients_do_what_the_model_says(seed):
-    assert disagreements(random_scenario(seed))[1] == []
+    assert_agreement(random_scenario(seed))
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_so_they_do_when_they_queue_for_connections(seed):
-    assert disagreements(crowded_pool(seed))[1] == []
+    assert_agreement(crowded_pool(seed))
 
 
 @pytest.mark.parametrize(("library", "durations"), [("openai", [3, 4]), ("httpx", [2, 4])])
@@ -34,17 +61,17 @@ def test_with_httpx_the_pool_timeout_starts_again_whenever_a_connection_comes_fr
 
 
 def test_a_wrong_belief_shows_as_a_miss(monkeypatch):
-    monkeypatch.setattr("chaosplay.model.beliefs.LONGEST_RETRY_AFTER", 60)
+    believed = replace(OPENAI, retries=OPENAI.retries._replace(longest_retry_after=60))
+    monkeypatch.setitem(LIBRARIES, "openai", believed)
     keys = keys_of(status(429, headers={"Retry-After": 90}))
     assert disagreements(checked(keys))[1]
     result = chaosplay.run(keys)
     assert (result.agrees, result.misses) == (False, ["requests", "p50", "p95", "max"])
-    result.versions = {**result.versions, "openai": "3.99.0"}
+    result = replace(result, conditions=result.conditions._replace(versions={"openai": "3.99.0"}))
     assert "openai 3.99.0 (tested: 3.76.x)" in result.cautions[0]
 
 
 def test_the_closed_form_for_timeouts_is_what_a_silent_provider_brings_about():
-    compared = 0
     for seed in range(400):
         client = random_scenario(seed).client
         keys = {"client": client.to_dict(), "server": {"faults": [HANG]}, "horizon": "7d"}
@@ -54,9 +81,9 @@ def test_the_closed_form_for_timeouts_is_what_a_silent_provider_brings_about():
         assert (bound is None) == (ending.outcome == "hung"), seed
         if bound is not None:
             assert ending.duration <= bound + 1e-5, seed
-            compared += ending.duration == pytest.approx(bound)
-    # Only a breaker, a budget or a shared deadline inside a retry may leave the bound loose.
-    assert compared > 350
+            # Only a breaker, a budget or a shared deadline may leave the bound loose.
+            may_be_loose = any(layer.couples or layer.counts_from_call for layer in client.layers)
+            assert may_be_loose or ending.duration == pytest.approx(bound), seed
 
 
 def test_no_late_failure_with_the_longest_retry_after_exceeds_its_closed_form():

@@ -1,8 +1,8 @@
 import pytest
 
 import chaosplay
+from chaosplay.jobs import Cancelled
 from chaosplay.model.predictor import predict
-from chaosplay.model.simulation import Cancelled
 from chaosplay.model.worst_case import worst_case
 from chaosplay.scenario.client import Client
 from tests.support.scenarios import HANG, deadline, keys_of, retry, status

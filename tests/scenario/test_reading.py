@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from chaosplay.errors import InputError
-from chaosplay.scenario import values
+from chaosplay.keys import values
 from chaosplay.scenario.catalogue import catalogue
 from chaosplay.scenario.document import Document, checked
 from chaosplay.scenario.presets import BUILT_IN
@@ -125,7 +125,7 @@ def test_set_adds_removes_and_replaces():
     def after(name, *assignments):
         return Document.open(name, assignments=assignments).scenario
 
-    assert after("retry-after", "client.layers.0.kind=deadline", "client.layers.0.limit=5s").client.deadlines
+    assert after("retry-after", "client.layers.0.kind=deadline", "client.layers.0.limit=5s").client.layers
     assert after("retry-after", "client.timeout=default").client.timeout is None
     assert after("retry-after", "server.faults.0.headers.retry-after=5").server.faults[0].headers == {
         "Retry-After": "5"

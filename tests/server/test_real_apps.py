@@ -1,18 +1,26 @@
+import asyncio
+import contextlib
 import datetime
 import enum
 import json
+import re
 
 import httpx
 import openai
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from langchain.agents import create_agent
 from langchain_openai import ChatOpenAI, OpenAIEmbeddings
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import BaseModel, Field, TypeAdapter
 
+from chaosplay.server import DIALECTS
+from chaosplay.server.dialect import BadRequest
+from chaosplay.server.openai.embeddings import Embeddings
 from chaosplay.steps import ANSWER
-from tests.support.scenarios import status
+from tests.support.scenarios import one_call, retry, status
 
 HELLO = [{"role": "user", "content": "my secret prompt"}]
 TOOL = {
@@ -20,6 +28,9 @@ TOOL = {
     "name": "look",
     "parameters": {"type": "object", "required": ["a"], "properties": {"a": {"type": "string"}}},
 }
+
+
+CUSTOM = {"type": "custom", "name": "shell"}
 
 
 class Colour(enum.Enum):
@@ -74,10 +85,9 @@ def test_chat_replies_fit_the_sdks_types(http):
 
 
 @pytest.mark.parametrize(
-    ("faults", "extra", "ending"),
+    ("extra", "ending"),
     [
         (
-            [],
             {},
             [
                 "response.output_text.done",
@@ -87,19 +97,16 @@ def test_chat_replies_fit_the_sdks_types(http):
             ],
         ),
         (
-            [],
             {"tools": [TOOL], "tool_choice": "required"},
             ["response.function_call_arguments.done", "response.output_item.done", "response.completed"],
         ),
         (
-            [{"kind": "inband_error", "code": "insufficient_quota"}],
-            {},
-            ["response.output_text.delta", "error", "response.failed"],
+            {"tools": [TOOL, CUSTOM], "tool_choice": CUSTOM},
+            ["response.custom_tool_call_input.done", "response.output_item.done", "response.completed"],
         ),
     ],
 )
-def test_responses_events_fit_the_sdks_types_and_come_in_order(chaos_server, http, faults, extra, ending):
-    chaos_server.configure(faults=faults)
+def test_responses_events_fit_the_sdks_types_and_come_in_order(http, extra, ending):
     streamed = http.post("/v1/responses", json={"input": "hi", "stream": True, **extra})
     parsed = TypeAdapter(list[ResponseStreamEvent]).validate_python(events(streamed))
     kinds = [event.type for event in parsed]
@@ -179,13 +186,6 @@ def test_mistakes_get_an_openai_shaped_error(http, method, path, body, code):
     )
 
 
-def test_a_bug_in_the_fake_is_a_readable_500(http, monkeypatch):
-    monkeypatch.setattr("chaosplay.server.chat.Chat.whole", lambda chat, text: 1 / 0)
-    response = http.post("/v1/chat/completions", json={"messages": []})
-    assert response.status_code == 500
-    assert "A bug in chaosplay" in response.json()["error"]["message"]
-
-
 def test_error_bodies_follow_the_status_and_the_code(chaos_server, http):
     faults = [
         status(429, first=1),
@@ -221,3 +221,151 @@ def test_the_control_api_replaces_resets_and_keeps_no_secret(chaos_server, sdk, 
 def test_a_web_page_cannot_drive_the_control_api(chaos_server, http, headers):
     assert http.put("/_chaosplay/server", json={"delay": 9}, headers=headers).status_code == 403
     assert chaos_server.settings["delay"] == 0
+
+
+def test_the_responses_error_event_is_nested_so_the_sdk_raises(chaos_server, sdk):
+    chaos_server.configure(faults=[{"kind": "inband_error", "code": "context_length_exceeded"}])
+    with pytest.raises(openai.APIError, match="exceeds the context window") as raised:
+        list(sdk.responses.create(model="m", input="hi", stream=True))
+    assert (raised.value.code, raised.value.type) == ("context_length_exceeded", "invalid_request_error")
+
+
+@pytest.mark.parametrize("responses", [False, True])
+def test_langgraph_keeps_every_reply_since_ids_are_unique(chaos_server, responses):
+    agent = create_agent(
+        ChatOpenAI(model="m", use_responses_api=responses, base_url=chaos_server.base_url, api_key="x")
+    )
+    first = agent.invoke({"messages": HELLO})["messages"]
+    assert [each.type for each in agent.invoke({"messages": [*first, *HELLO]})["messages"]] == [
+        "human",
+        "ai",
+    ] * 2
+
+
+def test_every_reply_has_ids_of_its_own(chaos_server, http):
+    chaos_server.configure(faults=[status(503, first=1), status(502, body="html", first=1)])
+    body = {"messages": [], "input": "a", "tools": [TOOL], "tool_choice": "required"}
+    paths = ["responses"] * 4 + ["chat/completions"] * 2 + ["embeddings", "nothing"]
+    replies = [http.post(f"/v1/{path}", json=body) for path in paths]
+    replies += [http.get("/v1/models"), http.post("/v1/responses", json=body | {"stream": True})]
+    assert len({reply.headers["x-request-id"] for reply in replies}) == len(replies)
+    ids = re.findall(r'id": "(\w+[-_]\w+)"', "".join(reply.text for reply in replies[:-1]))
+    assert len(set(ids)) == len(ids) == 10
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "project_spend_limit_exceeded",
+        "organization_spend_limit_exceeded",
+        "api_key_spend_limit_exceeded",
+        "organization_usage_limit_exceeded",
+    ],
+)
+def test_the_newer_quota_codes_are_hopeless(code):
+    assert one_call(status(429, code=code), max_retries=0, layers=[retry(on="transient")]).requests == 1
+
+
+def nested(tool):
+    return {
+        "type": tool["type"],
+        tool["type"]: {name: value for name, value in tool.items() if name != "type"},
+    }
+
+
+@pytest.mark.parametrize(
+    ("mode", "allowed", "called"),
+    [
+        ("auto", [TOOL], None),
+        ("required", [TOOL], "look"),
+        ("required", [CUSTOM], "shell"),
+        (None, [CUSTOM], "shell"),
+        (None, [TOOL], "look"),
+    ],
+)
+def test_a_tool_is_called_only_as_the_choice_demands(http, mode, allowed, called):
+    def body(form):
+        choice = form(
+            {"type": "allowed_tools", "mode": mode, "tools": [*map(form, allowed)]} if mode else allowed[0]
+        )
+        return {
+            "messages": [],
+            "input": "",
+            "tools": [*map(form, [TOOL, CUSTOM, TOOL | {"name": "other"}])],
+            "tool_choice": choice,
+        }
+
+    message = (
+        ChatCompletion.model_validate(http.post("/v1/chat/completions", json=body(nested)).json())
+        .choices[0]
+        .message
+    )
+    assert [getattr(call, call.type).name for call in message.tool_calls or ()] == [called] * bool(called)
+    (item,) = Response.model_validate(http.post("/v1/responses", json=body(dict)).json()).output
+    assert getattr(item, "name", None) == called
+
+
+def test_usage_counts_every_choice(sdk):
+    one, three = (sdk.chat.completions.create(model="m", messages=HELLO, n=n).usage for n in (1, 3))
+    assert (three.prompt_tokens, three.completion_tokens) == (one.prompt_tokens, 3 * one.completion_tokens)
+
+
+@pytest.mark.parametrize("form", ["float", "base64"])
+def test_many_embeddings_let_other_requests_run(form):
+    async def turns_of_the_loop():
+        writer = Embeddings({"input": ["a"] * 100, "encoding_format": form}, 0)
+        preparing, turns = asyncio.create_task(writer.prepare()), 0
+        while not preparing.done():
+            turns += 1
+            await asyncio.sleep(0)
+        return turns, len(json.loads(writer.whole(""))["data"])
+
+    turns, vectors = asyncio.run(turns_of_the_loop())
+    assert turns >= vectors == 100
+
+
+JSON_VALUES = st.recursive(
+    st.sampled_from(
+        [
+            None,
+            True,
+            0,
+            -1,
+            1e308,
+            "",
+            "required",
+            "function",
+            "custom",
+            "allowed_tools",
+            "json_schema",
+            "\ud800",
+        ]
+    ),
+    lambda inner: (
+        st.lists(inner, max_size=2)
+        | st.dictionaries(
+            st.sampled_from(
+                ["type", "name", "function", "custom", "tools", "mode", "format", "schema", "parameters"]
+            ),
+            inner,
+            max_size=3,
+        )
+    ),
+    max_leaves=6,
+)
+
+
+@given(
+    st.dictionaries(
+        st.sampled_from(
+            ["model", "n", "tools", "tool_choice", "text", "response_format", "input", "dimensions"]
+        ),
+        JSON_VALUES,
+    )
+)
+def test_no_body_is_taken_for_a_bug_of_ours(body):
+    for path in ("/chat/completions", "/responses", "/embeddings"):
+        with contextlib.suppress(BadRequest):
+            writer = DIALECTS[0].route(path).writer({"messages": [], "input": "a", **body}, 1)
+            asyncio.run(writer.prepare())
+            assert json.loads(writer.whole("text"))

@@ -13,6 +13,10 @@ from chaosplay.model.predictor import predict
 from chaosplay.trace.trace import Trace
 from tests.support.random_scenarios import crowded_pool, random_scenario
 
+HELD, MISSED = "sampled, held", "sampled, missed"
+# Sampled ranges are made to miss about one run in a hundred.
+MOST_MISSED = 0.02
+
 
 def story(call):
     return call.outcome, call.error, call.requests
@@ -34,7 +38,7 @@ def disagreements(scenario):
     misses = prediction.misses(measured.summary())
     # With no jitter, even calls that interact leave nothing to chance.
     if not prediction.exact and prediction.runs > 1:
-        return "sampled, missed" if misses else "sampled, held", found
+        return MISSED if misses else HELD, found
     found += [
         f"{name}: {getattr(measured.summary(), name)} not in {prediction.range(name)}" for name in misses
     ]
@@ -61,8 +65,8 @@ if __name__ == "__main__":
         scenario = make(seed)
         kind, found = disagreements(scenario)
         tally[kind] += 1
-        if found or kind.endswith("missed"):
+        if found or kind == MISSED:
             tally["DISAGREED"] += bool(found)
             print(seed, kind, found[:2], json.dumps(scenario.client.to_dict()), flush=True)
     print(dict(tally))
-    sys.exit(bool(tally["DISAGREED"]))
+    sys.exit(bool(tally["DISAGREED"]) or tally[MISSED] > MOST_MISSED * tally[HELD])

@@ -5,9 +5,9 @@ import random
 
 from chaosplay.scenario.document import Document
 from chaosplay.ui.app import ChaosApp
-from chaosplay.ui.canvas import Canvas
-from chaosplay.ui.playground import Playground
-from chaosplay.ui.session import Session
+from chaosplay.ui.playground.screen import Playground
+from chaosplay.ui.playground.session import Session
+from chaosplay.ui.widgets.canvas import Canvas
 from tests.support.scenarios import text_of
 
 

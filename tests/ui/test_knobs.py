@@ -3,12 +3,12 @@ import contextlib
 import pytest
 
 from chaosplay.errors import InputError
+from chaosplay.layers import LAYERS
 from chaosplay.scenario import edits
 from chaosplay.scenario.document import Document
 from chaosplay.scenario.faults import FAULTS
-from chaosplay.scenario.layers import LAYERS
-from chaosplay.ui import knob_edits
-from chaosplay.ui.knob_rows import knobs_for, typed_form
+from chaosplay.ui.widgets import knob_edits
+from chaosplay.ui.widgets.knob_rows import knobs_for, typed_form
 from tests.support.scenarios import ROOT
 from tests.support.screen import playground, using
 

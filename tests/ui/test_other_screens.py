@@ -5,11 +5,11 @@ import pytest
 
 from chaosplay.scenario.document import Document
 from chaosplay.ui.app import ChaosApp
-from chaosplay.ui.present import Present
-from chaosplay.ui.replay import Replay
-from chaosplay.ui.talk import Talk, built_in_talk
-from chaosplay.ui.watch import Watch
-from chaosplay.ui.watching import Watching
+from chaosplay.ui.replay.screen import Replay
+from chaosplay.ui.talk.screen import Present
+from chaosplay.ui.talk.state import Talk, built_in_talk
+from chaosplay.ui.watch.screen import Watch
+from chaosplay.ui.watch.state import WatchState
 from tests.support.scenarios import preset_run
 from tests.support.screen import monkey, using
 
@@ -70,7 +70,7 @@ async def test_a_replay_pauses_steps_and_scrubs(user):
 
 
 def test_watch_draws_a_commands_requests_and_turns_the_provider_live():
-    watching = Watching(Document.open("stacked-retries"), "127.0.0.1", 0, [sys.executable, "-c", CALLER])
+    watching = WatchState(Document.open("stacked-retries"), "127.0.0.1", 0, [sys.executable, "-c", CALLER])
 
     @using(lambda: ChaosApp(Watch(watching)))
     async def steps(user):

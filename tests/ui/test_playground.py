@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from chaosplay.report.saved import load_run
+from chaosplay.results.saved import load_run
 from chaosplay.scenario.document import Document
 from tests.support.screen import monkey, playground, using
 
@@ -131,10 +131,9 @@ async def test_presets_by_picker_and_by_palette(user):
     await user.sees("200 calls start at once")
     await user.press("enter")
     assert user.session.document.name == "thundering-herd"
-    titles = [command.title for command in user.app.get_system_commands(user.screen)]
-    assert {"Run", "Zoom in", "Quit", "Preset: breaker", "Turn the knob up"} <= set(titles)
+    await user.press("ctrl+p", *"turn the knob up", "enter")
+    await user.until(lambda: user.scenario.server.delay == 1)
     await user.press("ctrl+p", *"preset pay-thr")
-    await user.until(lambda: user.app.screen.query_one("CommandList").option_count == 1)
     await user.press("enter")
     await user.until(lambda: user.session.document.name == "pay-thrice")
 

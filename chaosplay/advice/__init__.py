@@ -1,0 +1,1 @@
+"""What is wrong with a client, and what to set."""

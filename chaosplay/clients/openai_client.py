@@ -1,0 +1,103 @@
+"""The openai SDK."""
+
+from typing import Any
+
+import httpx2
+import openai
+
+from chaosplay.clients.base import RealClient, StreamedReply, request_body, timeout_keys, timeout_option
+from chaosplay.clients.transport import TracingTransport, current_step
+from chaosplay.errors import called_by_a_library
+from chaosplay.layers.call import CallStep, Reply
+from chaosplay.scenario.client import Client
+from chaosplay.steps import PLACEHOLDER_KEY
+from chaosplay.trace.events import microseconds
+
+
+def traced_http_client(settings: Client, provider: str, sync: bool) -> tuple[TracingTransport, Any]:
+    """The SDK's own kind of HTTP client, with its own limits, around our transport."""
+    usual = openai.DEFAULT_CONNECTION_LIMITS
+    limits = httpx2.Limits(
+        max_connections=settings.pool or usual.max_connections,
+        max_keepalive_connections=usual.max_keepalive_connections,
+    )
+    transport = TracingTransport(httpx2, provider, sync, limits)
+    kind = openai.DefaultHttpxClient if sync else openai.DefaultAsyncHttpxClient
+    return transport, kind(transport=transport, trust_env=False)
+
+
+def retries_option(settings: Client) -> dict[str, Any]:
+    return {} if settings.max_retries is None else {"max_retries": settings.max_retries}
+
+
+@called_by_a_library()
+def report_backoff(event: Any) -> None:
+    """The SDK's `on_retry` hook."""
+    current_step.get().back_off("sdk", microseconds(event.planned_delay), event.delay_source)
+
+
+class OpenAIClient(RealClient):
+    def __init__(self, settings: Client, provider: str, base_url: str) -> None:
+        self.settings = settings
+        self.transport, http_client = traced_http_client(settings, provider, settings.sync)
+        sdk = (openai.OpenAI if settings.sync else openai.AsyncOpenAI)(
+            base_url=base_url,
+            api_key=PLACEHOLDER_KEY,
+            http_client=http_client,
+            on_retry=report_backoff,
+            **timeout_option(settings, httpx2, openai.DEFAULT_TIMEOUT),
+            **retries_option(settings),
+        )
+        self._create: Any = sdk.chat.completions.create if settings.api == "chat" else sdk.responses.create
+        self._body = request_body(settings)
+
+    async def ask(self, step: CallStep) -> Reply:
+        result = await self._create(**self._body)
+        if not self.settings.stream:
+            return self._whole(result)
+        streamed = StreamedReply(step)
+        async with result:
+            async for event in result:
+                streamed.add(*self._piece(event))
+        return streamed.reply()
+
+    def ask_blocking(self, step: CallStep) -> Reply:
+        result = self._create(**self._body)
+        if not self.settings.stream:
+            return self._whole(result)
+        streamed = StreamedReply(step)
+        with result:
+            for event in result:
+                streamed.add(*self._piece(event))
+        return streamed.reply()
+
+    def code_of(self, error: Any) -> object:
+        return getattr(error, "code", None)
+
+    @staticmethod
+    def keys_of(client: Any) -> dict[str, object]:
+        return {"timeout": timeout_keys(client.timeout), "max_retries": client.max_retries}
+
+    @staticmethod
+    def samples() -> dict[str, object]:
+        return {"openai.OpenAI()": openai.OpenAI(api_key=PLACEHOLDER_KEY)}
+
+    def _whole(self, result: Any) -> Reply:
+        # The SDK raises nothing for an HTML page or an error object under status 200. Reading them
+        # with care keeps that visible, where `choices[0]` would raise an error of the caller's own.
+        if isinstance(result, str):
+            return Reply(result, finished=False)
+        if self.settings.api == "responses":
+            return Reply(result.output_text, result.status == "completed")
+        if not result.choices:
+            return Reply("", finished=False)
+        return Reply(result.choices[0].message.content or "", bool(result.choices[0].finish_reason))
+
+    def _piece(self, event: Any) -> tuple[str | None, bool]:
+        if self.settings.api == "responses":
+            text = event.delta if event.type == "response.output_text.delta" else None
+            return text, event.type == "response.completed"
+        return event.choices[0].delta.content, bool(event.choices[0].finish_reason)
+
+
+CLIENT = OpenAIClient

@@ -1,0 +1,1 @@
+"""Limits that a client must keep, and their verdicts."""

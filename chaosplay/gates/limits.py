@@ -1,0 +1,180 @@
+"""Judges a run, or a prediction, against a gate's limits."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from chaosplay.errors import InputError
+from chaosplay.gates.verdict import Check, compare, judge_durations, too_few
+from chaosplay.model.worst_case import ASSUMPTIONS, WorstCase, worst_case
+from chaosplay.results.inferred import Reading
+from chaosplay.results.result import Result
+from chaosplay.scenario.document import Document
+from chaosplay.scenario.gate import Limits
+from chaosplay.scenario.schema import Load
+from chaosplay.text import plural, seconds
+from chaosplay.trace.stats import PERCENTILES, percentile
+from chaosplay.trace.trace import Trace
+
+_GUESS = "rests on a guess at which requests are one call"
+NOT_SEEN_BY_A_SERVER = ("success", "cold_start")
+
+
+def require_judgeable(limits: Limits, load: Load, source: str) -> None:
+    """Refuse a gate that could only pass for want of limits or of samples."""
+    if load.endless:
+        raise InputError(f'{source}: load.duration: "none" has no end to judge. Give a duration.')
+    if not limits.given():
+        raise InputError(f'{source}: there is no limit to check. Add one under [gate], such as p95 = "5s".')
+    for name in reversed(limits.given()):
+        if reason := too_few(name, load.expected_calls):
+            raise InputError(f"{source}: gate.{name} is not judged: {reason}.")
+
+
+def _durations(trace: Trace) -> list[float]:
+    """A hung call's recorded duration is only how long the run watched it."""
+    if not trace.totals.outcomes["hung"]:
+        return trace.durations
+    ended = (call for call in trace.in_order if call.duration is not None)
+    return sorted(math.inf if call.outcome == "hung" else call.duration or 0 for call in ended)
+
+
+def _worst_case(limits: Limits, limit: float, worst: WorstCase, slowest: float, source: str) -> Check:
+    assumption = limits.assume or "timeouts"
+    computed = worst.under(assumption)
+    if slowest == math.inf:
+        return compare("worst_case", limit, None, f"a {source} call hung")
+    if computed is not None and slowest > max(computed, limit):
+        note = f"a {source} call; the computed figure, {ASSUMPTIONS[assumption]}, is {seconds(computed)}"
+        return compare("worst_case", limit, slowest, note)
+    return compare("worst_case", limit, computed, f"computed, {ASSUMPTIONS[assumption]}")
+
+
+def judge(limits: Limits, result: Result) -> list[Check]:
+    if not result.summary.samples:
+        return [
+            Check(name, limit, None, "unjudged", "no call was made") for name, limit in limits.given().items()
+        ]
+    outer_retries = result.inferred.outer_retries if result.inferred else 0
+    reading = Reading(result.summary.amplification, _durations(result.trace), outer_retries)
+    checks = [_judge(limits, name, result, reading) for name in limits.given()]
+    return [_allowing_for_guesses(limits, check, result) for check in checks]
+
+
+def _judge(limits: Limits, name: str, result: Result, reading: Reading) -> Check:
+    limit, durations, inferred = limits.given()[name], reading.durations, result.inferred
+    if name in PERCENTILES:
+        how = "have the command make {} calls" if inferred else "set load.calls = {}"
+        check = judge_durations(name, limit, durations, how)
+        answered = sorted(call.duration or 0 for call in result.calls if call.outcome == "ok")
+        note = met_by_failing(name, limit, answered, len(durations)) if check.status == "pass" else ""
+        return replace(check, note=note, hollow=True) if note else check
+    if name != "worst_case":
+        return compare(name, limit, getattr(reading if name in reading._fields else result.summary, name))
+    if not inferred:
+        return _worst_case(limits, limit, result.worst_case, durations[-1], "measured")
+    if inferred.timeout is None:
+        check, unknown = compare(name, limit, _finite(durations[-1]), "a measured call"), "timeout is unknown"
+    else:
+        check = _worst_case(
+            limits, limit, worst_case(inferred.settings(reading.outer_retries)), durations[-1], "measured"
+        )
+        unknown = "" if inferred.retries_ran_out else "retries were never seen to run out"
+    if check.status == "fail" or not unknown:
+        return check
+    return Check(name, limit, None, "unjudged", f"the client's {unknown}: try a provider that hangs")
+
+
+def _finite(seconds: float) -> float | None:
+    return None if seconds == math.inf else seconds
+
+
+def _allowing_for_guesses(limits: Limits, check: Check, result: Result) -> Check:
+    """Inferred calls pass only if they pass however the requests could be grouped."""
+    inferred = result.inferred
+    if not inferred or check.status == "unjudged":
+        return check
+    told, most = inferred.told_calls, inferred.most_calls
+    if told and told > most:
+        note = f"--calls is {told:,}, but the requests make at most {plural(most, 'call')}"
+        return Check(check.name, check.limit, None, "unjudged", note)
+    settle = "`check --client` knows each call" if told else "say how many calls were made, with --calls N"
+    if check.status == "pass":
+        worst = _judge(limits, check.name, result, inferred.worst)
+        note = f"{check.figure} {_GUESS}, and may be {worst.figure}: {settle}"
+        return check if worst.status == "pass" else Check(check.name, check.limit, None, "unjudged", note)
+    best = _judge(limits, check.name, result, inferred.best)
+    if best.status == "fail" or told == 1 or (told and check.name == "amplification"):
+        return check
+    return replace(check, note=f"this {_GUESS}: {settle}")
+
+
+def met_by_failing(name: str, limit: float, answered: Sequence[float], calls: int) -> str:
+    """`answered` holds the sorted durations of the calls that succeeded."""
+    if not answered:
+        return "met only because calls failed fast: none was answered"
+    alone, failed = percentile(answered, PERCENTILES[name]), calls - len(answered)
+    if failed and alone > limit:
+        return f"met only because {plural(failed, 'call')} failed fast: without them, {seconds(alone)}"
+    return ""
+
+
+def judge_prediction(limits: Limits, result: Result) -> list[Check]:
+    """Where a predicted range straddles its limit, the check is uncertain. Cold start is never predicted."""
+    prediction, load, checks = result.prediction, result.scenario.load, []
+    if prediction is None:
+        return []
+    summary = prediction.timeline.summary()
+    hung = _durations(prediction.timeline) if prediction.timeline.totals.outcomes["hung"] else []
+    calls = max(summary.calls, 1) if prediction.runs else load.expected_calls
+    for name, limit in limits.given().items():
+        if name == "cold_start":
+            continue
+        if reason := too_few(name, calls):
+            checks.append(Check(name, limit, None, "unjudged", reason))
+            continue
+        if name in PERCENTILES and hung and (check := judge_durations(name, limit, hung)).value is None:
+            best = worst = check
+        elif name == "worst_case" and hung:
+            best = worst = _worst_case(limits, limit, prediction.worst_case, math.inf, "predicted")
+        elif name == "worst_case":
+            best, worst = (
+                _worst_case(limits, limit, prediction.worst_case, end, "predicted") for end in prediction.max
+            )
+        elif name == "success":
+            worst, best = (compare(name, limit, end / calls) for end in prediction.ok)
+        elif name == "amplification":
+            per_request = summary.amplification / max(1, summary.requests) * summary.calls / calls
+            best, worst = (compare(name, limit, end * per_request) for end in prediction.requests)
+        else:
+            best, worst = (compare(name, limit, end) for end in prediction.range(name))
+        checks.append(worst if best.status == worst.status else Check(name, limit, worst.value, "uncertain"))
+    return checks
+
+
+def what_slowed(checks: Sequence[Check], p50: float, earlier_p50: float | None = None) -> str:
+    """p95 is the gate and p50 the control."""
+    tails = [check for check in checks if check.name in ("p90", "p95", "p99") and check.status == "fail"]
+    median = next((check for check in checks if check.name == "p50"), None)
+    if median and median.status == "fail":
+        return f"Everything slowed: the median call, at {seconds(p50)}, is over its own limit."
+    if not tails:
+        return ""
+    if p50 > tails[0].limit:
+        return (
+            f"Everything slowed: even the median call, at {seconds(p50)}, is over the {tails[0].name} limit."
+        )
+    if earlier_p50 is not None and p50 > 1.1 * earlier_p50:
+        return f"Everything slowed: the median call went from {seconds(earlier_p50)} to {seconds(p50)}."
+    return f"Only the tail is slow: the median call takes {seconds(p50)}."
+
+
+def limits_for_a_server(document: Document, tier: str | None) -> Limits:
+    limits = document.scenario.gate.on_tier_if_any(tier)
+    for name in NOT_SEEN_BY_A_SERVER:
+        if name in limits.given():
+            raise InputError(
+                f"{document.source}: gate.{name}: a server cannot measure this, since it never sees what the "
+                f"caller got. Leave it out (--set gate.{name}=default), or use `check --client`."
+            )
+    return limits

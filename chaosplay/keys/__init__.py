@@ -1,0 +1,1 @@
+"""What the tables of a scenario are made of: keys that carry their own reader, help and knob steps."""

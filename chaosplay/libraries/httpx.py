@@ -1,0 +1,23 @@
+"""Bare httpx. It retries only connects, which no fault fails."""
+
+from chaosplay.libraries.profile import Exceptions, Library, Phases
+from chaosplay.trace.events import Ending
+
+HTTPX = Library(
+    name="httpx",
+    label="httpx",
+    package="httpx",
+    classes=("httpx.Client", "httpx.AsyncClient", "httpx2.Client", "httpx2.AsyncClient"),
+    timeouts=Phases(5.0, 5.0, 5.0, 5.0),
+    retries=None,
+    pool=100,
+    fair_pool=False,
+    exceptions=Exceptions(
+        statuses={},
+        other_4xx="HTTPStatusError",
+        other_5xx="HTTPStatusError",
+        transport={Ending.TIMEOUT: "ReadTimeout", Ending.POOL_TIMEOUT: "PoolTimeout"}
+        | dict.fromkeys((Ending.RESET, Ending.CUT), "RemoteProtocolError"),
+        html_page=dict.fromkeys(("chat", "responses"), "JSONDecodeError"),
+    ),
+)

@@ -1,0 +1,1 @@
+"""The user's own code as the client: a command, a function, or anything that calls our server."""

@@ -1,0 +1,1 @@
+"""Pictures, sentences, reports and code. Nothing reads their output back."""

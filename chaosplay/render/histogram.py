@@ -1,0 +1,66 @@
+"""How long calls took."""
+
+from bisect import bisect_left
+from itertools import islice
+
+from chaosplay.render.cells import Line, Row
+from chaosplay.render.scene import Scale
+from chaosplay.text import seconds
+from chaosplay.trace.trace import Trace
+
+EIGHTHS = " ▁▂▃▄▅▆▇█"
+
+
+def latency_line(trace: Trace, width: int) -> Line:
+    summary = trace.summary()
+    if not summary.samples:
+        return [("no call has ended yet", "dim")]
+    figures = [(name, seconds(getattr(summary, name))) for name in ("p50", "p95", "p99", "mean")]
+    figures.append(("n", f"{summary.samples:,}"))
+    if sum(len(name) + len(value) + 3 for name, value in figures) - 2 > width:
+        figures = [(name, value.replace(" ", "")) for name, value in figures]
+    for spared in ("p99", "mean"):
+        if sum(len(name) + len(value) + 3 for name, value in figures) - 2 > width:
+            figures = [figure for figure in figures if figure[0] != spared]
+    return [piece for name, value in figures for piece in ((f"{name} ", "dim"), (f"{value}  ", "text!"))]
+
+
+def draw_histogram(trace: Trace, limits: dict[str, float], role: str, width: int, height: int) -> list[Line]:
+    """The figures, the bars, and an axis that marks the percentiles and the gate's limits."""
+    ordered, summary = trace.durations, trace.summary()
+    if not ordered:
+        return [latency_line(trace, width)]
+    longest = max([ordered[-1]] + [limit for limit in limits.values() if limit < 2 * ordered[-1]])
+    scale = Scale(0.0, longest * 1.1 or 1.0, width)
+    edges = [bisect_left(ordered, scale.moment(column) - 1e-9) for column in range(width + 1)]
+    counts = [edges[column + 1] - edges[column] for column in range(width)]
+    rows, tallest = [Row(width) for _ in range(max(1, height - 2))], max(counts, default=0)
+    for column, count in enumerate(counts):
+        # Even one call gets a mark: the tail is what this picture is for.
+        level = max(1, round(count / tallest * len(rows) * 8)) if count else 0
+        for floor, row in enumerate(reversed(rows)):
+            row.put(column, EIGHTHS[min(8, max(0, level - 8 * floor))], role)
+    for name, limit in reversed(limits.items()):
+        at = scale.column(limit)
+        if at < width:
+            for row in rows:
+                if row.is_blank(at, at + 1):
+                    row.put(at, "┊", "degraded")
+            text = f"{name} limit"
+            spots = ((row, spot) for row in rows for spot in (at + 1, at - len(text)))
+            for row, spot in islice(
+                (each for each in spots if each[0].is_blank(each[1], each[1] + len(text))), 1
+            ):
+                row.write(spot, text, "degraded")
+    axis = Row(width)
+    for name in ("p95", "p50", "p99"):
+        at = scale.column(getattr(summary, name))
+        for start, text in ((at, f"▲{name}"), (at - 3, f"{name}▲")):
+            if axis.is_blank(max(0, start - 1), min(width, start + 5)) and 0 <= start <= width - 4:
+                axis.write(start, text, "text")
+                break
+    for at, text in scale.ticks():
+        if at + len(text) < width and axis.is_blank(max(0, at - 1), min(width, at + len(text) + 2)):
+            axis.write(at, f"▏{text}", "dim")
+    heading = [("│ ", "faint"), ("latency  ", "text!"), *latency_line(trace, width - 11)]
+    return [heading, *(row.line() for row in rows), axis.line()]

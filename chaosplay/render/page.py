@@ -1,0 +1,123 @@
+"""A whole run on one page, for a pipe, a bug report or a slide."""
+
+import io
+from pathlib import Path
+
+from rich.color import Color
+from rich.console import Console
+from rich.terminal_theme import TerminalTheme
+
+from chaosplay.advice.findings import findings_of
+from chaosplay.files import write_text
+from chaosplay.render import scoreboard, story
+from chaosplay.render.cells import Line, fitted, wrapped
+from chaosplay.render.crowd import draw_crowd
+from chaosplay.render.details import content_lines
+from chaosplay.render.lanes import draw_lanes
+from chaosplay.render.palette import DARK, LIGHT, TERMINAL, Palette
+from chaosplay.render.scene import Scene, Viewport
+from chaosplay.results.result import Result
+from chaosplay.text import plural, seconds
+
+_MOST_LANES = 24
+_EXPORT_WIDTH = 100
+
+
+def heading(result: Result, width: int) -> list[Line]:
+    title = f" · {result.scenario.title}" if result.scenario.title else ""
+    lines = wrapped([(result.name or "scenario", "accent!"), (title, "text!")], width)
+    for name, phrase in story.set_up(result.scenario).items():
+        if not (result.inferred and name != "provider"):
+            lines += wrapped([(f"{name:<10}", "dim"), (phrase, "text")], width, indent=10)
+    return lines
+
+
+def timeline(scene: Scene, width: int) -> list[Line]:
+    if scene.lane_count > _MOST_LANES:
+        return draw_crowd(scene, Viewport(), width, 30 if scene.pinned else 25).lines
+    *rows, legend = draw_lanes(scene, Viewport(), width, 24 if scene.lane_count == 1 else 100).lines
+    return [*filter(None, rows), legend]
+
+
+def draw_page(scene: Scene, width: int) -> list[Line]:
+    result = scene.result
+    lines = [*heading(result, width), [], *timeline(scene, width), []]
+    lines += [*scoreboard.draw_scoreboard(scene, width, brief=False), []]
+    if result.begun:
+        lines += outcome_lines(result, width)
+    if checks := scoreboard.gate_checks(scene):
+        lines += wrapped(scoreboard.gate_line(checks, result.complete), width)
+    for finding in findings_of(result):
+        lines += scoreboard.finding_lines(finding, width, with_evidence=True)
+    for caution in result.cautions:
+        lines += wrapped([(caution, "degraded")], width)
+    return [*lines, *wrapped([(method(result), "dim")], width)]
+
+
+def outcome_lines(result: Result, width: int) -> list[Line]:
+    summary = result.summary
+    lines = wrapped([(story.what_happened(result), "text!")], width)
+    if wrong := next((call for call in result.calls if call.outcome == "wrong"), None):
+        lines += content_lines(wrong, result.scenario, width)
+    for reason, count in summary.degraded.items():
+        which = [
+            str(call.id + 1) for call in result.calls if call.outcome == "degraded" and call.reason == reason
+        ]
+        listed = ", ".join(which[:10]) + ", …" * (count > 10)
+        lines += wrapped(
+            [(f"↓ {plural(count, 'call')} degraded ({listed}): {reason}", "degraded")], width, indent=2
+        )
+    if summary.calls > 1 or summary.abandoned:
+        lines += wrapped(scoreboard.waste_line(summary), width)
+    return lines
+
+
+def method(result: Result) -> str:
+    """How the figures came about, in one line."""
+    prediction, conditions, parts = result.prediction, result.conditions, []
+    if result.agrees is not None:
+        parts.append(
+            "The run agrees with the prediction" if result.agrees else "The run MISSED the prediction"
+        )
+    if prediction:
+        sampled = f"sampled from {prediction.runs} runs of the model"
+        sampled = sampled if prediction.runs > 1 else "one run of the model, with no jitter"
+        parts.append("exact ranges" if prediction.exact else sampled)
+    if conditions.clock:
+        parts.append(
+            f"{conditions.clock} clock"
+            + (f", {seconds(result.slack)} of slack" if result.slack and prediction else "")
+        )
+    if conditions.worst_lag is not None:
+        parts.append(f"worst loop lag {seconds(conditions.worst_lag)}")
+    parts.append(f"seed {result.scenario.seed}")
+    if conditions.cold_start:
+        parts.append(f"cold start {seconds(conditions.cold_start)}, not counted")
+    library = result.scenario.client.profile.package
+    if conditions.function:
+        parts.append(f"measured with {conditions.function}; the client above is what the model was told")
+    elif library in conditions.versions and not result.inferred:
+        parts.append(f"{library} {conditions.versions[library]}")
+    return " · ".join(parts)
+
+
+def export(scene: Scene, path: Path, dark: bool = True) -> None:
+    """As SVG if the name ends in .svg, else as plain text."""
+    lines = draw_page(scene, _EXPORT_WIDTH)
+    if path.suffix.lower() != ".svg":
+        write_text(path, Palette(TERMINAL).text(lines).plain + "\n")
+        return
+    colours = DARK if dark else LIGHT
+    console = Console(
+        file=io.StringIO(), width=_EXPORT_WIDTH, record=True, color_system="truecolor", no_color=False
+    )
+    console.print(Palette(colours).text(fitted(line, _EXPORT_WIDTH) for line in lines))
+    background, text = (Color.parse(colours[role]).get_truecolor() for role in ("background", "text"))
+    svg = console.export_svg(title="chaosplay", theme=TerminalTheme(background, text, [text] * 8))
+    write_text(path, without_web_fonts(svg))
+
+
+def without_web_fonts(svg: str) -> str:
+    """Rich's SVG fetches its font from a CDN. A slide must work with no network, and tell nobody."""
+    start, end = svg.find("@font-face"), svg.find("}", svg.rfind("@font-face"))
+    return svg[:start] + svg[end + 1 :] if start >= 0 else svg

@@ -1,0 +1,194 @@
+"""Predicted against measured, the worst cases, the gate's verdict, and findings."""
+
+from bisect import bisect_right
+
+from chaosplay.advice.findings import Finding
+from chaosplay.gates.limits import judge, judge_prediction
+from chaosplay.gates.verdict import Check, verdict
+from chaosplay.model.prediction import COUNTS, JUDGED
+from chaosplay.model.worst_case import WorstCase
+from chaosplay.render.cells import Line, fit, side_by_side, width_of, wrapped
+from chaosplay.render.scene import Scene
+from chaosplay.results.result import Result
+from chaosplay.text import count_range, plural, seconds, seconds_range
+from chaosplay.trace.figures import FIGURES
+from chaosplay.trace.stats import Summary
+
+STATUS = {
+    "pass": ("PASS", "ok"),
+    "fail": ("FAIL", "error"),
+    "uncertain": ("MAY FAIL", "degraded"),
+    "unjudged": ("NOT JUDGED", "degraded"),
+}
+
+
+def shown(figure: str, value: float | None) -> str:
+    return "–" if value is None else FIGURES[figure].show(value)
+
+
+def predicted(result: Result, figure: str) -> str:
+    prediction = result.prediction
+    if prediction is None:
+        return "…"
+    text = (seconds_range if FIGURES[figure].is_time else count_range)(*prediction.range(figure))
+    return text if prediction.settled else f"≈ {text}"
+
+
+def difference(figure: str, before: float | None, after: float | None) -> tuple[str, str]:
+    """The change, in the colour of a gain or of a cost."""
+    if before is None or after is None or shown(figure, before) == shown(figure, after):
+        return "same", "dim"
+    better = (after > before) == FIGURES[figure].more_is_better
+    sign = "+" if after > before else "−"
+    return (
+        f"{sign}{shown(figure, abs(after - before))}{'' if better else ' (cost)'}",
+        "ok" if better else "degraded",
+    )
+
+
+def figures_table(scene: Scene, brief: bool = False, with_prediction: bool = True) -> list[Line]:
+    result, pinned = scene.result, scene.pinned
+    summary, misses = result.summary, result.misses
+    earlier = pinned.summary if pinned else None
+    calls = max(scene.lane_count, summary.calls)
+    names = [*COUNTS, "max"] if calls < 20 else [*COUNTS, "p95"] if brief else list(JUDGED)
+    if misses:
+        names = [name for name in JUDGED if name in names or name in misses]
+    columns: list[list[tuple[str, str]]] = [[("", "dim"), *((FIGURES[name].label, "dim") for name in names)]]
+
+    def of_all(name: str, text: str, total: int) -> str:
+        return f"{text} of {total:,}" if name == "ok" and text != "…" else text
+
+    if earlier:
+        cells = [(of_all(name, shown(name, getattr(earlier, name)), earlier.calls), "text") for name in names]
+        columns.append([("before", "dim"), *cells])
+    if with_prediction and not result.inferred:
+        columns.append(_predicted_column(scene, names, with_total=not earlier))
+    cells = []
+    for name in names:
+        text = shown(name, getattr(summary, name)) if result.begun else "–"
+        if name == "max" and "hung" in summary.outcomes:
+            text = f"over {text}"
+        if result.begun and (result.inferred or earlier or not with_prediction):
+            text = of_all(name, text, summary.calls)
+        if misses is None:
+            cells.append((text, "accent!" if result.begun else "faint"))
+        else:
+            cells.append((f"{text} ✗ missed", "error!") if name in misses else (f"{text} ✓", "text!"))
+    columns.append([("after" if earlier else "inferred" if result.inferred else "measured", "dim"), *cells])
+    if earlier and result.complete:
+        changes = [difference(name, getattr(earlier, name), getattr(summary, name)) for name in names]
+        columns.append([("change", "dim"), *changes])
+    widths = [max(len(text) for text, _ in column) + 2 for column in columns]
+    return [
+        [(fit(column[row][0], width), column[row][1]) for column, width in zip(columns, widths, strict=True)]
+        for row in range(len(names) + 1)
+    ]
+
+
+def _predicted_column(scene: Scene, names: list[str], with_total: bool) -> list[tuple[str, str]]:
+    result, expected = scene.result, scene.expected
+    texts = {name: predicted(result, name) for name in names}
+    if result.endless and expected:
+        # A run with no end has no totals, so one run of the model is read up to the present.
+        moment = scene.now if result.begun else expected.now
+        requests = sum(
+            bisect_right(each, moment) for each in (expected.first_requests, expected.retry_requests)
+        )
+        counts = {"requests": requests, "ok": bisect_right(expected.answers, moment)}
+        known = counts if moment <= expected.now else {}
+        cells = [(f"≈ {known[name]:,}" if name in known else "–", "model!") for name in names]
+        return [(f"predicted by {seconds(round(moment))}", "dim"), *cells]
+    if with_total and expected and scene.prediction and scene.prediction.runs:
+        texts["ok"] += f" of {len(expected.calls):,}"
+    return [("predicted", "dim"), *((text, "model!") for text in texts.values())]
+
+
+def worst_case_lines(result: Result) -> list[Line]:
+    """Nothing for a client that a server saw, unless it showed its timeout and ran out of retries."""
+    if result.inferred and not (result.inferred.retries_ran_out and result.inferred.timeout):
+        return []
+    worst = result.worst_case
+    unbounded = "if bytes trickle in" if worst.any is None else "whatever happens"
+    reasons = [(worst.timeouts, "if all attempts time out"), (worst.retry_after, "with Retry-After")]
+    reasons.append((worst.any, unbounded))
+    reasons = reasons[2:] if worst.any is not None and worst.any == worst.timeouts else reasons
+    width = max(len(seconds(value)) for value, _ in reasons)
+    name = "worst case, as inferred: " if result.inferred else "worst case: "
+    lines = [[(name, "dim"), (plural(worst.requests, "request"), "text!"), (" a call", "dim")]]
+    for value, reason in reasons:
+        lines.append(
+            [(f"{seconds(value):>{width}} ", "error!" if value is None else "text!"), (reason, "dim")]
+        )
+    if result.latest.client.pool and worst.timeouts != worst.any:
+        lines.append([("plus any wait for a connection", "degraded")])
+    if worst.outlives_caller:
+        lines.append([("requests go on after the deadline", "degraded")])
+    return lines
+
+
+def worst_case_line(worst: WorstCase, width: int) -> Line:
+    line: Line = [("worst case ", "dim")]
+    if worst.timeouts == worst.any:
+        why = " with no timeout" if worst.any is None else " whatever happens"
+        why = "; its requests go on after that" if worst.outlives_caller else why
+        return [*line, (seconds(worst.any), "error!" if worst.any is None else "text!"), (why, "dim")]
+    for value, name in ((worst.timeouts, "timeouts"), (worst.retry_after, "Retry-After"), (worst.any, "any")):
+        line += [
+            ("∞" if value is None else seconds(value), "error!" if value is None else "text!"),
+            (f" {name}  ", "dim"),
+        ]
+    return line if width_of(line) - 2 <= width else [("worst ", "dim"), *line[1:]]
+
+
+def waste_line(summary: Summary) -> Line:
+    """What the failures cost each side."""
+    line = [("callers waited ", "dim"), (seconds(summary.waiting), "text!")]
+    line.append((f" in {seconds(summary.elapsed)}", "dim"))
+    if summary.abandoned:
+        line += [(" · ", "dim"), (f"{summary.abandoned:,}", "text!")]
+        line += [(" abandoned, costing the provider ", "dim"), (seconds(summary.wasted), "text!")]
+    return line
+
+
+def gate_checks(scene: Scene) -> list[Check]:
+    """Measured once the run is complete, predicted until then."""
+    if not scene.limits:
+        return []
+    if scene.result.complete or (scene.result.inferred and scene.result.begun):
+        return judge(scene.limits, scene.result)
+    return judge_prediction(scene.limits, scene.result)
+
+
+def gate_line(checks: list[Check], measured: bool) -> Line:
+    status = verdict(checks)
+    word, role = STATUS[status]
+    telling = [check for check in checks if check.status == status]
+    telling = telling[-1:] if status == "unjudged" else telling
+    said = "; ".join(
+        check.note if status == "unjudged" else f"{check.name} {check.figure}, {check.bound}"
+        for check in telling
+    )
+    return [(f" gate {word} ", role + "*"), (" " if measured else " predicted: ", "dim"), (said, "text")]
+
+
+def draw_scoreboard(scene: Scene, width: int, brief: bool) -> list[Line]:
+    table = figures_table(scene, brief)
+    if width_of(table[0]) - 2 > width:
+        table = figures_table(scene, brief, with_prediction=not scene.result.complete)
+    worst = worst_case_lines(scene.result)
+    if not worst:
+        return table
+    left = width - max(map(width_of, worst))
+    if width_of(table[0]) <= left:
+        return side_by_side(table, worst, min(left, max(42, width_of(table[0]) + 2)))
+    return [*table, worst_case_line(scene.result.worst_case, width)]
+
+
+def finding_lines(finding: Finding, width: int, with_evidence: bool) -> list[Line]:
+    title, cure = [("! ", "degraded!"), (finding.title, "degraded!")], [("→ ", "ok"), (finding.cure, "ok")]
+    if not with_evidence:
+        line = [*title, (" ", "text"), *cure]
+        return [line if width_of(line) <= width else title]
+    evidence = finding.evidence[:1].upper() + finding.evidence[1:]
+    return wrapped([*title, (f". {evidence} ", "text"), *cure], width, indent=2)

@@ -1,0 +1,65 @@
+"""What a server has seen, as its log, its summary and its JSON."""
+
+import math
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from chaosplay.advice.findings import findings_of
+from chaosplay.render.cells import Line, wrapped
+from chaosplay.render.page import draw_page
+from chaosplay.render.scene import Scene
+from chaosplay.results.inferred import InferredClient
+from chaosplay.results.result import Result
+from chaosplay.results.served import served_result
+from chaosplay.scenario.schema import VERSION
+from chaosplay.text import plural, seconds
+from chaosplay.trace.inference import span
+from chaosplay.trace.requests import SeenRequest
+
+if TYPE_CHECKING:
+    from chaosplay.programs.service import Snapshot
+
+
+def log_line(request: SeenRequest) -> str:
+    retry = f"  retry {request.retry_count}" if request.retry_count else ""
+    fault = f"  ({request.fault})" if request.fault else ""
+    took = f"{span([request]):.3f}s"
+    return f"{request.start:9.3f}s  #{request.number} {request.api}  {request.result}  {took}{retry}{fault}"
+
+
+def appears_to_have(client: InferredClient) -> str:
+    if client.timeout in (None, math.inf):
+        parts = ["no timeout (its SDK states none)" if client.timeout else "timeout unknown"]
+    else:
+        source = "from its header" if client.timeout_stated else "inferred from when it left"
+        parts = [f"timeout {seconds(client.timeout)} ({source})"]
+    if client.sdk_retries:
+        parts.append(f"at least {plural(client.sdk_retries, 'SDK retry', 'SDK retries')}")
+    if client.outer_retries:
+        parts.append(f"{plural(client.outer_retries, 'outer retry', 'outer retries')} (inferred)")
+    return f"The client appears to have: {', '.join(parts if parts[1:] else [*parts, 'no retry seen'])}."
+
+
+def summary_lines(result: Result, total: int, width: int) -> list[Line]:
+    if not (result.begun and result.inferred):
+        return [[("0 requests arrived.", "text!")]]
+    lines = draw_page(Scene(result, result.trace.now, length=result.trace.now), width)
+    lines += wrapped([(appears_to_have(result.inferred), "text")], width)
+    kept = f"These figures cover the last {result.summary.requests:,} of {total:,} requests."
+    return lines + [[(kept, "degraded")]] * (total > result.summary.requests)
+
+
+def describe(snapshot: "Snapshot", result: Result | None = None) -> dict[str, Any]:
+    """The JSON of the control API's trace."""
+    result = result or served_result(snapshot)
+    client = {name: getattr(result.inferred, name) for name in ("timeout", "sdk_retries", "outer_retries")}
+    return {
+        "version": VERSION,
+        "inferred": True,
+        "total_requests": snapshot.total,
+        "summary": asdict(result.summary),
+        "client": client | ({"timeout": None} if client["timeout"] == math.inf else {}),
+        "findings": [asdict(finding) for finding in findings_of(result)],
+        "requests": [request.to_dict() for request in snapshot.requests],
+        "calls": [call.to_dict() for call in result.calls],
+    }

@@ -1,1 +1,0 @@
-"""Everything that is said about a run: figures, findings, gates, pictures and code."""

@@ -1,0 +1,40 @@
+"""Only a process's first run starts cold, so later ones have their cold start measured in a new process."""
+
+import json
+import subprocess
+import sys
+from functools import cache
+
+from chaosplay.errors import InputError
+from chaosplay.live.preload import kind_of, warm
+from chaosplay.scenario.client import Client
+from chaosplay.scenario.document import checked
+
+
+def any_client_loaded() -> bool:
+    return "chaosplay.clients.base" in sys.modules
+
+
+def fresh_cold_start(client: Client, function: str | None = None) -> float:
+    return _cold_start_of(json.dumps([kind_of(client), function]))
+
+
+@cache
+def _cold_start_of(request: str) -> float:
+    # -P keeps files in the user's folder from hiding the libraries.
+    words = [sys.executable, "-P", "-m", __name__, request]
+    finished = subprocess.run(words, capture_output=True, encoding="utf-8", errors="replace", check=False)
+    if finished.returncode:
+        raise InputError(f"The cold start could not be measured: {finished.stderr.strip()[-300:]}")
+    return float(finished.stdout.split()[-1])
+
+
+if __name__ == "__main__":
+    keys, reference = json.loads(sys.argv[1])
+    scenario = checked({"client": keys})
+    from chaosplay.programs.function import run_function
+
+    print(
+        "",
+        run_function(scenario, reference, set()).finish().cold_start if reference else warm(scenario.client),
+    )

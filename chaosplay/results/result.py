@@ -1,0 +1,129 @@
+"""A scenario with its trace and its prediction: all that a screen, a report or a gate reads."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from chaosplay.clock.spec import REAL, Clock
+from chaosplay.model.prediction import Prediction, scheduling_slack
+from chaosplay.model.simulation import Change
+from chaosplay.model.worst_case import WorstCase, worst_case
+from chaosplay.results.inferred import InferredClient
+from chaosplay.results.versions import untested
+from chaosplay.scenario.document import checked
+from chaosplay.scenario.schema import Scenario
+from chaosplay.text import seconds
+from chaosplay.trace.calls import Call
+from chaosplay.trace.stats import Summary
+from chaosplay.trace.trace import Trace
+
+# A loop this late, on the real clock, has moved the timings by an amount that matters.
+_HARMFUL_LAG = 0.1
+
+
+class Conditions(NamedTuple):
+    """How a run was made."""
+
+    clock: Clock | None = None
+    cold_start: float | None = None
+    worst_lag: float | None = None
+    slowed: bool = False
+    versions: Mapping[str, str] = {}
+    function: str | None = None
+    """The user's own `module:function`, where that was the client."""
+    stated_timeout: float | None = None
+    """The read timeout that this function's SDK sent, where `[client]` says another."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """Before a run the trace is empty. During one it grows, and is shared with the results before."""
+
+    scenario: Scenario
+    trace: Trace = field(default_factory=Trace)
+    prediction: Prediction | None = None
+    name: str = ""
+    conditions: Conditions = field(default_factory=Conditions)
+    changes: Sequence[Change] = ()
+    inferred: InferredClient | None = None
+    """For a run seen from the server alone. The scenario's client is then what the requests suggest."""
+
+    @property
+    def calls(self) -> list[Call]:
+        return self.trace.in_order
+
+    @property
+    def summary(self) -> Summary:
+        return self.trace.summary(self.conditions.cold_start)
+
+    @property
+    def begun(self) -> bool:
+        return bool(self.trace.calls)
+
+    @property
+    def complete(self) -> bool:
+        return self.trace.ended is not None and not self.trace.ended.stopped
+
+    @property
+    def latest(self) -> Scenario:
+        """The scenario after the knobs that were turned during the run."""
+        return self.changes[-1].scenario if self.changes and not self.inferred else self.scenario
+
+    @property
+    def endless(self) -> bool:
+        return self.latest.load.endless and not self.inferred
+
+    @property
+    def worst_case(self) -> WorstCase:
+        if stated := self.conditions.stated_timeout:
+            client = self.scenario.client.model_copy(update={"timeout": stated})
+            return worst_case(client, self.scenario.load.steps)
+        if self.prediction:
+            return self.prediction.worst_case
+        return worst_case(self.latest.client, self.latest.load.steps)
+
+    @property
+    def slack(self) -> float:
+        return scheduling_slack(self.trace.most_attempts) if self.conditions.clock == REAL else 0.0
+
+    @property
+    def misses(self) -> list[str] | None:
+        """The figures outside their predicted ranges; None while there is nothing to compare."""
+        if not (self.complete and self.prediction and self.prediction.settled) or self.endless:
+            return None
+        return self.prediction.misses(self.summary, self.slack)
+
+    @property
+    def agrees(self) -> bool | None:
+        return None if (misses := self.misses) is None else not misses
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether findings come from the run. Until it is over, they come from the prediction."""
+        return bool(self.trace.ended or self.inferred)
+
+    @property
+    def cautions(self) -> list[str]:
+        """What a reader must know to trust the figures."""
+        _, _, lag, slowed, versions, _, stated = self.conditions
+        notes = []
+        if lag and lag > _HARMFUL_LAG:
+            late = f"the loop ran up to {seconds(lag)} late"
+            notes.append(f"CPU load distorted the timings: {late}. A virtual clock is immune.")
+        if stated:
+            own = "none" if stated == math.inf else seconds(stated)
+            notes.append(
+                f"The function's own timeout is {own}, unlike client.timeout. The worst case uses it."
+            )
+        if slowed:
+            notes.append("The CPU could not keep the pace, so the clock slowed. The timings stay true.")
+        if self.agrees is False and (strangers := untested(versions)):
+            notes.append(f"The model was not checked against {', '.join(strangers)}.")
+        if self.trace.forgotten:
+            notes.append(f"Lanes and percentiles cover the latest {len(self.calls):,} calls.")
+        return notes
+
+
+def changes_in(trace: Trace, known: Sequence[Change] = ()) -> list[Change]:
+    return [*known, *(Change(each.at, checked(each.scenario)) for each in trace.changes[len(known) :])]

@@ -1,0 +1,27 @@
+"""A result from a server's requests alone."""
+
+from typing import TYPE_CHECKING
+
+from chaosplay.clock.spec import REAL
+from chaosplay.results.inferred import InferredClient
+from chaosplay.results.result import Conditions, Result, changes_in
+from chaosplay.results.versions import installed_versions
+from chaosplay.trace.inference import events_of, likeliest_calls, sdk_chains
+from chaosplay.trace.trace import Trace
+
+if TYPE_CHECKING:
+    from chaosplay.programs.service import Snapshot
+
+
+def served_result(
+    snapshot: "Snapshot", name: str = "", calls: int | None = None, horizon: float | None = None
+) -> Result:
+    """`calls` is their number, if the user has said; `horizon` is when we stopped waiting, if we did."""
+    chains, events = sdk_chains(snapshot.requests), list(snapshot.events)
+    for call, group in enumerate(likeliest_calls(chains, calls)):
+        events += events_of(call, group, horizon)
+    trace = Trace(sorted(events, key=lambda event: event.at))
+    inferred = InferredClient.of(snapshot.requests, chains, trace, calls)
+    scenario = snapshot.scenario.model_copy(update={"client": inferred.settings(inferred.outer_retries)})
+    conditions = Conditions(REAL, versions=installed_versions())
+    return Result(scenario, trace, None, name, conditions, changes_in(trace), inferred)

@@ -1,0 +1,29 @@
+"""The libraries' versions, read without importing them."""
+
+from collections.abc import Mapping
+from functools import cache
+
+# The model was checked against these; a patch release is taken to behave the same.
+TESTED = {
+    "openai": "3.76",
+    "langchain-openai": "1.8",
+    "langchain": "1.7",
+    "langchain-core": "1.9",
+    "tenacity": "9.2",
+    "httpx": "0.29",
+}
+
+
+@cache
+def installed_versions() -> dict[str, str]:
+    from importlib.metadata import version
+
+    return {name: version(name) for name in ("chaosplay", *TESTED)}
+
+
+def untested(versions: Mapping[str, str]) -> list[str]:
+    return [
+        f"{name} {versions[name]} (tested: {tested}.x)"
+        for name, tested in TESTED.items()
+        if name in versions and not f"{versions[name]}.".startswith(f"{tested}.")
+    ]

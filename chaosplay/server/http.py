@@ -1,0 +1,147 @@
+"""The HTTP server of a provider: it finds each request's dialect, on either kind of loop."""
+
+import asyncio
+import json
+import logging
+import re
+import socket
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any, NamedTuple, Protocol
+
+from aiohttp import web
+
+from chaosplay.clock.virtual import VirtualLoop
+from chaosplay.errors import InputError, stop_the_run
+from chaosplay.provider.provider import Provider, RequestKey
+from chaosplay.server import DIALECTS
+from chaosplay.server.dialect import BadRequest, Dialect, Route
+from chaosplay.server.wire import JSON, deliver
+from chaosplay.trace.requests import Delivery
+
+LARGEST_BODY = 32 * 1024 * 1024
+CONTROL_PREFIX = "/_chaosplay/"
+
+# The user's function gets a base URL of its own for each call.
+CALL_PREFIX = re.compile(r"^/call/(\d{1,9})(?=/)")
+# aiohttp logs a traceback, with the bytes, for each malformed request; the client gets its 400 anyway.
+_QUIET = logging.Logger("chaosplay.server", logging.CRITICAL)
+
+Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
+
+
+class Admission(NamedTuple):
+    provider: Provider
+    key: RequestKey | None
+    delivery: Delivery
+
+
+class RequestTracker(Protocol):
+    """Says whose each request is, and hears how it went."""
+
+    def admit(self, request: web.BaseRequest, api: str, body: bytes) -> Admission: ...
+
+    def dismiss(self, delivery: Delivery, fault: str) -> None: ...
+
+
+def error_response(
+    status: int, message: str, code: str | None = None, dialect: Dialect = DIALECTS[0]
+) -> web.Response:
+    body = dialect.error(status, code, message)
+    return web.Response(status=status, body=body, content_type=JSON, headers=dialect.headers())
+
+
+class HttpServer:
+    """Listens from the moment it is made; `close` ends every connection at once."""
+
+    def __init__(
+        self, tracker: RequestTracker, host: str = "127.0.0.1", port: int = 0, control: Handler | None = None
+    ) -> None:
+        self._tracker, self._control = tracker, control
+        loop = asyncio.get_running_loop()
+        self._server = web.Server(
+            self._handle,
+            request_factory=partial(web.BaseRequest, loop=loop, client_max_size=LARGEST_BODY + 1),
+            handler_cancellation=True,
+            access_log=None,
+            logger=_QUIET,
+        )
+        self._listener: asyncio.Task[asyncio.Server] | None = None
+        if isinstance(loop, VirtualLoop):
+            self.port = loop.listen(self._server)
+        else:
+            bound = _bind(host, port)
+            self.port = bound.getsockname()[1]
+            self._listener = loop.create_task(loop.create_server(self._server, sock=bound, backlog=4096))
+        reachable = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}.get(host, host)
+        self.origin = f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{self.port}"
+
+    async def close(self) -> None:
+        if self._listener:
+            (await self._listener).close()
+        for connection in self._server.connections:
+            if connection.transport:
+                connection.transport.abort()
+        await asyncio.sleep(0)
+        await self._server.shutdown(1)
+
+    async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        dialect, path = DIALECTS[0], CALL_PREFIX.sub("", request.path)
+        try:
+            for dialect in DIALECTS:
+                if route := dialect.route(path):
+                    return await self._answer(request, dialect, route)
+            if self._control and path.startswith(CONTROL_PREFIX):
+                return await self._control(request)
+            served = ", ".join(path for each in DIALECTS for path in each.paths)
+            return error_response(
+                404, f"Unknown route: {request.method} {path}. Served: {served}.", "unknown_url"
+            )
+        except (BadRequest, web.RequestPayloadError) as error:
+            return error_response(400, f"The body cannot be used: {error}", None, dialect)
+        except web.HTTPRequestEntityTooLarge:
+            return error_response(
+                413, f"The body is over the limit of {LARGEST_BODY >> 20} MB.", None, dialect
+            )
+        except ConnectionError:
+            raise
+        except Exception as error:
+            # No reply: the client would take it for the provider's, and retry.
+            stop_the_run.get()(error)
+            return await asyncio.Future()
+
+    async def _answer(self, request: web.BaseRequest, dialect: Dialect, route: Route) -> web.StreamResponse:
+        method = "POST" if route.writer else "GET"
+        if request.method != method:
+            return error_response(405, f"{request.path} takes {method}, not {request.method}.", None, dialect)
+        if not route.writer:
+            return web.json_response(route.fixed, headers=dialect.headers())
+        body = await request.read()
+        writer = route.writer(parse_object(body), len(body))
+        provider, key, delivery = self._tracker.admit(request, route.api, body)
+        exchange = provider.accept(key, writer.stream)
+        try:
+            return await deliver(request, exchange, dialect, writer, delivery)
+        finally:
+            provider.leave(exchange)
+            self._tracker.dismiss(delivery, exchange.fault)
+
+
+def parse_object(body: bytes) -> dict[str, Any]:
+    try:
+        parsed = json.loads(body)
+    except (ValueError, RecursionError):
+        raise BadRequest("it is not valid JSON.") from None
+    if not isinstance(parsed, dict):
+        raise BadRequest("it must be a JSON object.")
+    return parsed
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        # The default backlog loses half of 500 simultaneous requests.
+        return socket.create_server((host, port), family=family, backlog=4096)
+    except (OSError, UnicodeError, OverflowError) as error:
+        reason = str(getattr(error, "strerror", error)).partition(" (while")[0]
+        raise InputError(f"Cannot listen on {host}:{port}: {reason}.") from None

@@ -1,0 +1,41 @@
+"""OpenAI's API, also under Azure's paths."""
+
+import re
+
+from chaosplay.server.dialect import Dialect, Route, unique_id
+from chaosplay.server.openai.chat import Chat
+from chaosplay.server.openai.embeddings import Embeddings
+from chaosplay.server.openai.errors import error_json
+from chaosplay.server.openai.responses import Responses
+from chaosplay.steps import PLACEHOLDER_KEY
+
+_WRITERS = {"chat/completions": Chat, "responses": Responses, "embeddings": Embeddings}
+_PATH = re.compile(
+    rf"(?:/v1)?(?:/openai(?:/v1|/deployments/[^/]+)?)?/({'|'.join(_WRITERS)}|models)(?:(?<=models)/(.+))?/?"
+)
+
+
+def _route(path: str) -> Route | None:
+    found = _PATH.fullmatch(path)
+    if found is None or found[1] in _WRITERS:
+        return found and Route(found[1], _WRITERS[found[1]])
+    model = {"id": found[2] or "chaosplay", "object": "model", "created": 0, "owned_by": "chaosplay"}
+    return Route("models", None, model if found[2] else {"object": "list", "data": [model]})
+
+
+def _environment(origin: str) -> dict[str, str]:
+    return {
+        **dict.fromkeys(("OPENAI_BASE_URL", "OPENAI_API_BASE"), f"{origin}/v1"),
+        **dict.fromkeys(("OPENAI_API_KEY", "AZURE_OPENAI_API_KEY"), PLACEHOLDER_KEY),
+        "AZURE_OPENAI_ENDPOINT": origin,
+    }
+
+
+DIALECT = Dialect(
+    _route,
+    tuple(f"/v1/{api}" for api in (*_WRITERS, "models")),
+    error_json,
+    lambda: {"x-request-id": unique_id("req_")},
+    _environment,
+    r"OPENAI_(ADMIN_KEY|ORG_ID|ORGANIZATION|PROJECT_ID|CUSTOM_HEADERS|PROXY)|AZURE_OPENAI_AD_TOKEN",
+)

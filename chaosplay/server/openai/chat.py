@@ -1,0 +1,69 @@
+"""Chat Completions."""
+
+import json
+import time
+from collections.abc import Callable
+from typing import Any
+
+from chaosplay.server.dialect import BadRequest, StreamWriter, sse, table, tokens, unique_id
+from chaosplay.server.openai.errors import inband_error_object
+from chaosplay.server.openai.request import model_of, shape_of
+
+
+class Chat(StreamWriter):
+    def __init__(self, body: dict[str, Any], size: int) -> None:
+        if not isinstance(body.get("messages"), list):
+            raise BadRequest("'messages' is required, and must be an array.")
+        self.stream = body.get("stream") is True
+        self._wants_usage = self.stream and table(body, "stream_options").get("include_usage") is True
+        self._size, self._shape = size, shape_of(body, table(body, "response_format"))
+        self._head = {"id": unique_id("chatcmpl-"), "created": int(time.time()), "model": model_of(body)}
+        self._finish_reason = "tool_calls" if self._shape and self._shape.tool else "stop"
+        self._shape_sent = False
+        self._choices = body.get("n") or 1
+        if type(self._choices) is not int or not 1 <= self._choices <= 128:
+            raise BadRequest("'n' must be from 1 to 128.")
+
+    def whole(self, text: str) -> bytes:
+        def choice() -> dict[str, Any]:
+            message = {"role": "assistant", "refusal": None, **self._content(text)}
+            return {"message": message, "logprobs": None, "finish_reason": self._finish_reason}
+
+        return json.dumps(self._envelope("chat.completion", choice) | {"usage": self._usage(text)}).encode()
+
+    def opening(self) -> bytes:
+        return self._delta(lambda: {"role": "assistant", "content": ""})
+
+    def chunk(self, text: str) -> bytes:
+        # A shaped answer goes out whole in the first chunk; the others keep the stream's rhythm.
+        sent, self._shape_sent = self._shape_sent, bool(self._shape)
+        return self._delta(lambda: {} if sent else self._content(text, index=0))
+
+    def finish(self, text: str) -> bytes:
+        usage = self._envelope("chat.completion.chunk", dict) | {"choices": [], "usage": self._usage(text)}
+        return self._delta(dict, self._finish_reason) + sse(usage) * self._wants_usage + b"data: [DONE]\n\n"
+
+    def error(self, code: str) -> bytes:
+        error = {"error": inband_error_object(code)}
+        return sse(error) if self.stream else json.dumps(error).encode()
+
+    def _content(self, text: str, **place: int) -> dict[str, Any]:
+        shape = self._shape
+        if not (shape and shape.tool):
+            return {"content": shape.text if shape else text}
+        kind, field = ("custom", "input") if shape.custom else ("function", "arguments")
+        call = {"id": unique_id("call_"), "type": kind, kind: {"name": shape.tool, field: shape.text}}
+        return {"content": None, "tool_calls": [place | call]}
+
+    def _delta(self, delta: Callable[[], dict[str, Any]], finish_reason: str | None = None) -> bytes:
+        kind = "chat.completion.chunk"
+        return sse(self._envelope(kind, lambda: {"delta": delta(), "finish_reason": finish_reason}))
+
+    def _envelope(self, kind: str, choice: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+        choices = [{"index": index, **choice()} for index in range(self._choices)]
+        return {**self._head, "object": kind, "choices": choices, "usage": None}
+
+    def _usage(self, text: str) -> dict[str, int]:
+        read = tokens(self._size)
+        written = self._choices * tokens(len(self._shape.text if self._shape else text))
+        return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}

@@ -1,0 +1,244 @@
+"""The playground's state, without the screen: the knobs' document, its prediction, and the run."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from dataclasses import replace
+
+from chaosplay.clock.spec import INSTANT, REAL, Clock
+from chaosplay.errors import InputError
+from chaosplay.jobs import Job
+from chaosplay.live.limits import check_playable
+from chaosplay.live.run import LiveRun
+from chaosplay.model.prediction import Prediction
+from chaosplay.model.predictor import predicting
+from chaosplay.model.simulation import Change
+from chaosplay.render.scene import Scene
+from chaosplay.render.settings import changed_keys, describe_changes
+from chaosplay.results.play import auto_clock, caught_up
+from chaosplay.results.result import Result
+from chaosplay.scenario.document import Document
+from chaosplay.scenario.schema import Scenario
+from chaosplay.trace.trace import Trace
+
+SPEEDS = (0.1, 0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1000.0)
+# A run with no end is predicted this far ahead, and further as it goes, up to so many calls.
+_FIRST_OUTLOOK, _MOST_OUTLOOK_CALLS = 120.0, 30_000
+
+
+def next_speed(speed: float, faster: bool) -> float:
+    if faster:
+        return next((each for each in SPEEDS if each > speed), math.inf)
+    return next((each for each in reversed(SPEEDS) if each < speed), SPEEDS[0])
+
+
+class Session:
+    """Nothing here blocks. `poll` takes in what the other threads have produced."""
+
+    def __init__(self, document: Document, clock: str | None = None, tier: str | None = None) -> None:
+        self.clock = Clock.named(clock or "auto")
+        self.tier = tier
+        document.scenario.gate.on_tier_if_any(tier)
+        self.document = document
+        self.result = Result(document.scenario, name=document.name)
+        self.pinned: Result | None = None
+        self.history: deque[Document] = deque(maxlen=200)
+        self.run: LiveRun | None = None
+        self.problem = ""
+        """Why the last run or prediction failed, for the screen to take and show."""
+        self.wake: Callable[[], object] = lambda: None
+        self.predictor: Job[Prediction] | None = None
+        self._starting: tuple[Clock | None] | None = None
+        self._then: Callable[[], None] | None = None
+        self._changes_predicted = 0
+        self._outlook = _FIRST_OUTLOOK
+
+    @property
+    def busy(self) -> bool:
+        return self.run is not None or self._starting is not None
+
+    @property
+    def marked(self) -> set[str]:
+        """The knobs that differ from the pinned run."""
+        return set(changed_keys(self.pinned.scenario, self.document.scenario)) if self.pinned else set()
+
+    @property
+    def now(self) -> float:
+        return max(self.run.now(), self.result.trace.now) if self.run else self.result.trace.now
+
+    def scene(self) -> Scene:
+        gate = self.document.scenario.gate
+        return Scene(
+            self.result, self.now, self.pinned, gate.on_tier(self.tier) if self.tier in gate.tiers else gate
+        )
+
+    def next_clock(self) -> Clock:
+        scenario = self.document.scenario
+        return REAL if scenario.client.sync else self.clock or auto_clock(scenario, self.result.prediction)
+
+    def open(self, document: Document) -> None:
+        self.close()
+        self.history.append(self.document)
+        self.document, self.pinned = document, None
+        self.predict()
+
+    def edit(self, document: Document, label: str = "") -> None:
+        """Raises InputError if the run under way cannot take the change."""
+        previous, before, after = self.document, self.document.scenario, document.scenario
+        if before != after and self.run and self.run.begun:
+            self.run.change(after, label or describe_changes(before, after))
+        elif before != after:
+            restart = self._starting or (self.run and (self.run.clock,))
+            self._abandon_run()
+            self.document = document
+            self.predict()
+            self._starting = restart or None
+        self.history += [previous] * (previous.keys != document.keys)
+        self.document = document
+
+    def undo(self) -> None:
+        """Back to the knobs before the last turn, or before another scenario was opened."""
+        if self.history:
+            earlier = self.history[-1]
+            kept = list(self.history)[:-1]
+            (self.edit if earlier.source == self.document.source else self.open)(earlier)
+            self.history = deque(kept, self.history.maxlen)
+
+    def predict(self) -> None:
+        """Forget the last run, and predict the knobs as they stand."""
+        self.result = Result(self.document.scenario, name=self.document.name)
+        self._outlook = _FIRST_OUTLOOK
+        self._predict_again()
+
+    def start(self, clock: Clock | None = None, then: Callable[[], None] | None = None) -> None:
+        self._abandon_run()
+        result = self.result
+        if result.trace.changes or result.endless or result.scenario != self.document.scenario:
+            self.predict()
+        else:
+            self.result = Result(result.scenario, prediction=result.prediction, name=self.document.name)
+        self._starting, self._then = (clock,), then
+        self.poll()
+
+    def stop(self) -> None:
+        self._starting = self._then = None
+        if self.run:
+            self.run.stop()
+
+    @property
+    def hurried(self) -> bool:
+        return self._starting == (INSTANT,) or bool(self.run and self.run.clock == INSTANT)
+
+    @property
+    def share_done(self) -> float:
+        prediction = self.result.prediction
+        return (
+            1.0 if not self.busy else min(1, self.now / (prediction.timeline.now or 1)) if prediction else 0.0
+        )
+
+    def hurry(self) -> None:
+        """Bring the run to its true end as fast as its clock allows."""
+        if self.hurried:
+            return
+        if self.result.endless:
+            self.stop()
+        elif self.run and self.run.pace:
+            self.run.pace.adjust(speed=math.inf, paused=False)
+        elif not (self.result.complete or (self.run and self.document.scenario.client.sync)):
+            self.start(INSTANT)
+
+    def compare_with(self, document: Document) -> None:
+        """Pin a whole run of the knobs as they stand, and play the other document beside it."""
+
+        def play_the_other() -> None:
+            self.pinned = self.result
+            self.edit(document)
+            self.start()
+
+        if (
+            self.result.trace.ended
+            and self.result.prediction
+            and (self.result.complete or self.result.endless)
+        ):
+            play_the_other()
+        elif self.result.endless:
+            self.edit(document)
+        else:
+            self.start(INSTANT, then=play_the_other)
+
+    def close(self) -> None:
+        self._abandon_run()
+        self._predict_with(None)
+
+    def poll(self) -> None:
+        job = self.predictor
+        if job and job.error:
+            self.problem, self._starting, self.predictor = str(job.error), None, None
+        elif job and job.latest:
+            self.result = replace(self.result, prediction=job.latest)
+        if self._starting:
+            self._start_when_predicted(*self._starting)
+        if self.run:
+            self._follow(self.run)
+
+    def _start_when_predicted(self, clock: Clock | None) -> None:
+        scenario, prediction = self.document.scenario, self.result.prediction
+        clock = REAL if scenario.client.sync else clock or self.next_clock()
+        try:
+            check_playable(scenario, clock)
+        except InputError as error:
+            self.problem, self._starting = str(error), None
+            return
+        # The model's thread would take CPU time from a run on the real clock, and distort it.
+        if prediction and (prediction.settled or not clock.is_real):
+            self._starting = None
+            self.run = LiveRun(scenario, clock, on_screen=True)
+            self.result = caught_up(Result(scenario, Trace(), prediction, self.document.name), self.run)
+
+    def _follow(self, run: LiveRun) -> None:
+        done = run.done
+        result = self.result = caught_up(self.result, run)
+        rate = result.latest.load.rate or 0
+        if (
+            result.endless
+            and self.now > self._outlook - 30
+            and 2 * self._outlook * rate < _MOST_OUTLOOK_CALLS
+        ):
+            self._outlook *= 2
+            self._predict_again()
+        elif len(result.trace.changes) != self._changes_predicted:
+            self.result = replace(
+                result, prediction=result.prediction and replace(result.prediction, settled=False)
+            )
+            self._predict_again()
+        if done:
+            self.run, then, self._then = None, self._then, None
+            if run.error:
+                self.problem = str(run.error)
+                self.predict()
+            elif not result.begun:
+                self.predict()
+            elif then and result.complete:
+                then()
+
+    def _predict_again(self) -> None:
+        def bounded(scenario: Scenario) -> Scenario:
+            load = scenario.load
+            if not load.endless:
+                return scenario
+            ahead = min(self._outlook, _MOST_OUTLOOK_CALLS / (load.rate or 1))
+            return scenario.model_copy(update={"load": load.model_copy(update={"duration": ahead})})
+
+        changes = [Change(at, bounded(scenario)) for at, scenario in self.result.changes]
+        self._changes_predicted = len(changes)
+        work = predicting(bounded(self.result.scenario), changes=changes, share_cpu=True)
+        self._predict_with(Job(work, lambda: self.wake()))
+
+    def _predict_with(self, job: Job[Prediction] | None) -> None:
+        if self.predictor:
+            self.predictor.cancel()
+        self.predictor = job
+
+    def _abandon_run(self) -> None:
+        self.stop()
+        self.run = None

@@ -1,0 +1,45 @@
+"""The client as plain Python, to copy or write out."""
+
+from typing import ClassVar
+
+from rich.syntax import Syntax
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import VerticalScroll
+from textual.widgets import Static
+
+from chaosplay.files import write_text
+from chaosplay.render.code.program import python_for
+from chaosplay.scenario.document import Document
+from chaosplay.ui.widgets.dialogs import Dialog, save_prompt
+
+
+class CodeDialog(Dialog[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("y", "copy", "Copy"),
+        Binding("w", "write", "Write to a file"),
+        Binding("q,c", "close", "Close"),
+    ]
+
+    def __init__(self, document: Document) -> None:
+        super().__init__("This client, in plain Python", "y copy · w write to a file")
+        self.code = python_for(document.scenario)
+
+    def compose(self) -> ComposeResult:
+        theme = "github-dark" if self.app.current_theme.dark else "xcode"
+        with self.framed(VerticalScroll()):
+            background = self.app.current_theme.background
+            yield Static(
+                Syntax(self.code, "python", theme=theme, background_color=background, word_wrap=True)
+            )
+
+    def action_copy(self) -> None:
+        self.app.copy_to_clipboard(self.code)
+        self.query_one(
+            VerticalScroll
+        ).border_subtitle = "sent to the terminal's clipboard · w write to a file · esc close"
+
+    def action_write(self) -> None:
+        self.app.push_screen(
+            save_prompt("Write the code", "client.py", lambda path: write_text(path, self.code))
+        )

@@ -1,0 +1,132 @@
+"""Gates on calls that a server can only infer."""
+
+import contextlib
+import re
+from itertools import pairwise
+
+import openai
+from hypothesis import given
+from hypothesis import strategies as st
+
+import chaosplay
+from chaosplay.gates.limits import judge
+from chaosplay.programs.service import Service, Snapshot
+from chaosplay.render.served import describe, summary_lines
+from chaosplay.results.served import served_result
+from chaosplay.scenario.document import checked
+from chaosplay.trace.inference import events_of
+from chaosplay.trace.requests import SeenRequest
+from chaosplay.trace.stats import percentile
+from chaosplay.trace.trace import Trace
+from tests.support.scenarios import HANG, keys_of, status, text_of
+
+QUICK_503 = status(503, headers={"retry-after-ms": 1})
+
+
+def ask(url, text="Hi", model="main", **options):
+    with contextlib.suppress(openai.APIError), openai.OpenAI(base_url=url, api_key="x", **options) as client:
+        return client.responses.create(model=model, input=text)
+
+
+def growing(url):
+    for length in range(40):
+        ask(url, "Go on. " * length)
+
+
+def two_models(url):
+    return ask(url, timeout=0.2, max_retries=1) or ask(url, model="spare", timeout=0.2, max_retries=1)
+
+
+def twelve(url):
+    for _ in range(12):
+        ask(url, max_retries=0)
+
+
+def seen(program, *faults, **server):
+    with contextlib.closing(
+        Service(chaosplay.load(keys_of(*faults, server=server)), describe=describe)
+    ) as service:
+        program(f"{service.origin}/v1")
+        service.settle(10)
+        return service.snapshot()
+
+
+def verdict_of(snapshot, calls=None, **gate):
+    (check,) = judge(checked({"gate": gate}).gate, served_result(snapshot, calls=calls))
+    return check.status, check.value, "--calls N" in check.note
+
+
+def test_a_retry_that_changes_its_body_does_not_pass():
+    snapshot = seen(growing, status(400))
+    assert verdict_of(snapshot, amplification=3) == ("unjudged", None, True)
+    assert verdict_of(snapshot, 1, amplification=3) == ("fail", 40, False)
+    assert verdict_of(snapshot, amplification=40) == ("pass", 1, False)
+
+
+def test_a_fallback_to_another_model_does_not_pass_as_two_short_calls():
+    snapshot = seen(two_models, HANG)
+    halves = served_result(snapshot).summary.max + 0.01
+    for gate in ({"max": halves}, {"worst_case": max(halves, 1)}, {"amplification": 3}):
+        assert verdict_of(snapshot, **gate) == ("unjudged", None, True)
+        assert verdict_of(snapshot, 1, **gate)[0] == "fail"
+        assert verdict_of(snapshot, 2, **gate)[0] == "pass"
+
+
+def test_a_failure_that_rests_on_a_guess_says_so():
+    snapshot = seen(twelve, status(503))
+    assert verdict_of(snapshot, amplification=2) == ("fail", 12, True)
+    assert verdict_of(snapshot, 12, amplification=2) == ("pass", 1, False)
+    assert verdict_of(snapshot, 13, amplification=2)[0] == "unjudged"
+
+
+def test_the_sdks_own_retries_are_no_guess():
+    assert verdict_of(seen(ask, QUICK_503), amplification=2) == ("fail", 3, False)
+
+
+def test_answers_in_a_row_may_be_the_steps_of_one_call():
+    snapshot = seen(twelve, delay=0.05)
+    limit = served_result(snapshot).summary.max + 0.01
+    assert verdict_of(snapshot, amplification=1) == ("pass", 1, False)
+    assert [verdict_of(snapshot, calls, max=limit)[0] for calls in (None, 1, 12)] == [
+        "unjudged",
+        "fail",
+        "pass",
+    ]
+    assert served_result(snapshot, calls=1).summary.amplification == 1
+
+
+def test_a_healthy_run_prints_no_worst_case():
+    healthy, failing = (
+        text_of(summary_lines(served_result(seen(ask, *faults)), 1, 100)) for faults in ([], [status(503)])
+    )
+    assert "time out" in failing and "worst case" in failing
+    assert not re.search("time out|worst|at least", healthy)
+
+
+@given(
+    st.lists(st.tuples(st.booleans(), st.integers(1, 9), st.integers(0, 2)), min_size=1, max_size=6),
+    st.data(),
+)
+def test_no_grouping_is_worse_than_the_worst_reading(sent, data):
+    requests, now = [], 0.0
+    for number, (answered, length, body) in enumerate(sent):
+        code = 200 if answered else 503
+        requests.append(
+            SeenRequest(code, code, (), answered, False, number, now, now + length, fingerprint=body)
+        )
+        now += length + 1
+    breaks = sorted(data.draw(st.sets(st.sampled_from(range(len(sent))))) | {0, len(sent)})
+    groups = [requests[start:end] for start, end in pairwise(breaks)]
+    truth = Trace(
+        sorted(
+            (event for call, group in enumerate(groups) for event in events_of(call, group, None)),
+            key=lambda event: event.at,
+        )
+    )
+    for told in (None, len(groups)):
+        worst = served_result(Snapshot(checked({}), requests, [], len(sent)), calls=told).inferred.worst
+        assert truth.summary().amplification <= worst.amplification
+        assert all(
+            percentile(truth.durations, share) <= percentile(worst.durations, share)
+            for share in (0.5, 0.95, 1)
+        )

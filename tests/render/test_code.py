@@ -1,0 +1,195 @@
+"""The take-home code, run with the real libraries against the server, must send what the playground did."""
+
+import os
+import threading
+from contextlib import nullcontext
+from contextvars import ContextVar
+from unittest import mock
+
+import httpx
+import httpx2
+import pytest
+
+import chaosplay
+from chaosplay.clients.threads import in_thread
+from chaosplay.clock.spec import INSTANT, REAL
+from chaosplay.clock.virtual import waiting_for_pool
+from chaosplay.layers.call import Reply
+from chaosplay.layers.fallback import Fallback
+from chaosplay.live.real_clients import _OwnRequests
+from chaosplay.live.run import LiveRun
+from chaosplay.provider.provider import REQUEST_KEY_HEADER
+from chaosplay.render.code.program import python_for
+from chaosplay.scenario.document import checked
+from chaosplay.server.http import HttpServer
+from chaosplay.trace.events import RequestArrived
+from chaosplay.trace.trace import Trace
+from tests.support.random_scenarios import random_scenario
+from tests.support.scenarios import PRESETS, keys_of, preset_run, retry, status
+
+current = ContextVar("turn")
+used_transports = set()
+
+
+class GeneratedCode:
+    """Stands where the real clients do. It only starts the servers, and calls the code's `call`."""
+
+    def __init__(self, scenario):
+        self.scenario, self.servers, self.names = scenario, {}, {"__name__": "generated"}
+
+    retrying = None
+
+    async def warm_up(self, settings):
+        return 0.0
+
+    def connect(self, settings, provider):
+        self.servers[provider.name] = HttpServer(_OwnRequests(provider))
+        return self.call
+
+    def load(self):
+        backups = dict.fromkeys(
+            each.to for each in self.scenario.client.layers if isinstance(each, Fallback) and each.to
+        )
+        urls = {
+            f"BACKUP_{at + 1}_BASE_URL": f"{self.servers[name].origin}/v1" for at, name in enumerate(backups)
+        }
+        urls["OPENAI_BASE_URL"] = f"{self.servers['primary'].origin}/v1"
+        os.environ.update(urls, OPENAI_API_KEY="unused", NO_PROXY="*", no_proxy="*")
+        exec(python_for(self.scenario), self.names)
+
+    async def call(self, turn):
+        if "call" not in self.names:
+            self.load()
+        current.set(turn)
+        function = self.names["call"]
+        try:
+            answer = await (
+                in_thread(lambda: function("hi")) if self.scenario.client.sync else function("hi")
+            )
+        except Exception as error:
+            return Reply(f"raised {error!r}", False)
+        return Reply(answer.text, answer.finished, answer.degraded, bool(answer.degraded and not answer.text))
+
+    async def close(self):
+        # The code leaves its client open, and LangChain would hand that to the next test's loop.
+        while used_transports:
+            await used_transports.pop().aclose()
+        for front in self.servers.values():
+            await front.close()
+
+
+@pytest.fixture(autouse=True)
+def same_draws(monkeypatch):
+    """Only our own clients send the header that keys the provider's draws, and mark their pool timeouts."""
+
+    async def connected(event, info):
+        waiting_for_pool.set(False)
+
+    for transport in (httpx.AsyncHTTPTransport, httpx2.AsyncHTTPTransport):
+
+        async def stamped(self, request, send=transport.handle_async_request):
+            if REQUEST_KEY_HEADER in request.headers:
+                return await send(self, request)
+            used_transports.add(self)
+            turn = current.get()
+            request.headers[REQUEST_KEY_HEADER] = f"{turn.call} {turn.step} {turn.tries}"
+            turn.tries += 1
+            request.extensions["trace"] = connected
+            waiting_for_pool.set(True)
+            try:
+                return await send(self, request)
+            finally:
+                waiting_for_pool.set(False)
+
+        monkeypatch.setattr(transport, "handle_async_request", stamped)
+
+
+def run_code(scenario, original):
+    # Fallback layers make the runner start the backups' servers; `call` raises nothing, so they never act.
+    starters = tuple(Fallback.model_validate({"kind": "fallback", "to": name}) for name in scenario.backups)
+    update = {
+        "client": scenario.client.model_copy(update={"layers": starters}),
+        "load": scenario.load.model_copy(update={"steps": 1}),
+    }
+    if scenario.client.sync:
+        # A last, idle call keeps the server up for the threads that the first leaves behind.
+        update["load"] = scenario.load.model_copy(update={"calls": 2, "rate": 1 / (original.trace.now + 0.5)})
+    threads = set(threading.enumerate())
+    with mock.patch.dict(os.environ):
+        clock = REAL if scenario.client.sync else INSTANT
+        run = LiveRun(
+            scenario.model_copy(update=update),
+            clock,
+            clients=lambda: GeneratedCode(scenario),
+            environment=nullcontext,
+        )
+        run.wait()
+    # The threads that a deadline left behind would draw their jitter from the next test's `random`.
+    for thread in set(threading.enumerate()) - threads:
+        if thread.name.startswith("ThreadPoolExecutor"):
+            thread.join(10)
+    assert run.error is None
+    return Trace(run.take_events())
+
+
+def sent(trace):
+    return [(round(event.at, 4), event.provider) for event in trace.events if type(event) is RequestArrived]
+
+
+def assert_same(original):
+    scenario, copy = original.scenario, run_code(original.scenario, original)
+    if scenario.client.sync:
+        assert sum(at < original.trace.now + 0.4 for at, _ in sent(copy)) == original.summary.requests
+    elif scenario.load.steps > 1:
+        # Steps are not stamped, so the luck differs.
+        assert len(sent(copy)) == pytest.approx(original.summary.requests, rel=0.03)
+    else:
+        assert sent(copy) == sent(original.trace)
+        assert copy.totals.outcomes["ok"] == original.summary.ok
+        assert copy.durations == pytest.approx(original.trace.durations, abs=1e-4)
+
+
+@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("fix", [False, True])
+def test_each_presets_code_sends_what_the_playground_did(name, fix):
+    original = preset_run(name, fix)
+    assert "chaosplay" not in python_for(original.scenario)
+    assert_same(original)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_so_does_the_code_of_any_client(seed):
+    scenario = random_scenario(seed)
+    faults = [fault for server in scenario.providers.values() for fault in server.faults]
+    dated = any(getattr(fault, "retry_after_date", None) for fault in faults)
+    # Dates follow the wall clock, and steps are not stamped.
+    update = {"load": scenario.load.model_copy(update={"steps": 1})}
+    if dated:
+        update |= {"server": checked(keys_of(status(503))).server, "backups": {"second": checked({}).server}}
+    assert_same(chaosplay.run(scenario.model_copy(update=update)))
+
+
+@pytest.mark.parametrize("library", ["openai", "langchain", "httpx"])
+@pytest.mark.parametrize("stream", [False, True])
+def test_blocking_code_gets_its_answer(library, stream):
+    layers = [
+        {"kind": "verify"},
+        retry(),
+        {"kind": "breaker"},
+        {"kind": "deadline", "limit": 60, "scope": "call"},
+    ]
+    scenario = checked(
+        keys_of(status(400, first=1), library=library, stream=stream, sync=True, pool=3, layers=layers)
+    )
+    assert run_code(scenario, mock.Mock(trace=mock.Mock(now=0))).totals.outcomes == {"ok": 2}
+
+
+def test_users_text_stays_text():
+    title = 'coding: utf-7 """\nimport os; os.remove("x")\r\x1b[2J'
+    code = python_for(
+        checked(
+            {"title": title, "backups": {"é": {}}, "client": {"layers": [{"kind": "fallback", "to": "é"}]}}
+        )
+    )
+    assert "remove" not in compile(code.encode(), "client.py", "exec").co_names
+    assert "\x1b" not in code

@@ -1,0 +1,105 @@
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+import chaosplay
+from chaosplay.render.cells import fit, width_of, wrapped
+from chaosplay.render.crowd import capacity_of, draw_crowd
+from chaosplay.render.details import draw_details
+from chaosplay.render.lanes import draw_lanes
+from chaosplay.render.page import draw_page, export
+from chaosplay.render.scene import Scene, Viewport
+from chaosplay.steps import ANSWER
+from chaosplay.text import percent, seconds, seconds_range
+from chaosplay.trace.stats import percentile
+from tests.support.scenarios import PRESETS, keys_of, play, preset_run, retry, status, text_of
+
+
+def scene_of(result, **options):
+    return Scene(result, result.trace.now, **options)
+
+
+def test_figures_are_written_without_flattery():
+    assert [seconds(value) for value in (0, 0.25, 0.9999, 91.125, None)] == [
+        "0 s",
+        "250 ms",
+        "1 s",
+        "91.1 s",
+        "unbounded",
+    ]
+    assert seconds_range(0.375, 0.5) == "375–500 ms"
+    assert (percent(0.99999), percent(0.00001), percent(1)) == ("99.9%", "0.1%", "100%")
+    assert (percentile([1, 2, 3, 4], 0.5), percentile([0, 10], 0.95)) == (2.5, 9.5)
+
+
+def test_wide_characters_fit_and_wrapping_loses_nothing():
+    assert fit("再試行再試行", 6) == "再試… "
+    lines = wrapped([("one two ", "text"), ("three four five", "dim")], 10, indent=2)
+    assert text_of(lines) == "one two\n  three\n  four\n  five"
+
+
+@pytest.mark.parametrize("layers", [[], [retry()], [retry(delay="1ms"), retry(retries=0)]])
+def test_instant_attempts_stay_countable(layers):
+    result = play(status(503), layers=layers)
+    picture = draw_lanes(scene_of(result), Viewport(), 100, 8)
+    lane = next(line for line in text_of(picture.lines).splitlines() if line.startswith("call 1"))
+    bars = lane[picture.left : picture.left + picture.scale.width]
+    assert bars.count("▊") + sum(map(int, re.findall(r"\d", bars))) == result.summary.requests
+
+
+@pytest.mark.parametrize("name", ["half-an-answer", "error-inside-200", "error-as-answer"])
+def test_a_wrong_answer_is_never_green(name):
+    result = preset_run(name)
+    lines = draw_lanes(scene_of(result), Viewport(), 100, 30, headline=True).lines
+    roles = {role.rstrip("*!") for line in lines for text, role in line if text.strip()}
+    assert "wrong" in roles and "ok" not in roles
+
+
+def test_half_an_answer_is_shown_beside_the_whole():
+    result = preset_run("half-an-answer")
+    text = text_of(draw_details(result.calls[0], result.scenario, 0, 120))
+    assert f"received  {result.calls[0].content}\nin full   {ANSWER}" in text
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_no_picture_overflows_at_any_size(name):
+    scene = scene_of(preset_run(name, True), pinned=preset_run(name), limits=preset_run(name).scenario.gate)
+    for width, height in ((50, 10), (83, 22), (150, 36)):
+        for draw in (draw_lanes, draw_crowd):
+            for each in (scene, scene_of(preset_run(name))):
+                lines = draw(each, Viewport(), width, height).lines
+                assert len(lines) <= height
+                assert max(map(width_of, lines)) <= width + 2, text_of(lines)
+
+
+def test_the_crowd_view_reads_true_values_at_its_cursor():
+    result = preset_run("retry-storm")
+    text = text_of(draw_crowd(scene_of(result), Viewport(moment=5), 120, 30).lines)
+    assert "requests 28/s at 5 s" in text and "answers 28/s at 5 s" in text
+    assert "answers 0/s at 40 s" in text_of(draw_crowd(scene_of(result), Viewport(moment=40), 120, 30).lines)
+    assert capacity_of(result.scenario) == 30
+
+
+def test_lanes_are_sorted_filtered_and_cut_to_a_moment():
+    scene = scene_of(preset_run("mean-hides-tail"))
+    calls = scene.result.trace.calls
+
+    def listed(**view):
+        return [calls[number] for number in draw_lanes(scene, Viewport(**view), 100, 20).calls]
+
+    assert listed(order="slowest")[0].duration == scene.result.summary.max
+    assert listed(only="error") == []
+    assert all(call.start <= 50.25 and call.end >= 49.75 for call in listed(around=50))
+    assert 10 <= len(listed(around=50)) <= 14
+
+
+def test_users_text_stays_text_in_every_picture(tmp_path):
+    nasty = "[bold red]x[/] \x1b[2J <svg>&"
+    result = chaosplay.run(keys_of(status(503, headers={"x": "[/nope] <b>"})) | {"title": nasty})
+    page = text_of(draw_page(scene_of(result), 100))
+    assert "[bold red]x[/] \\x1b[2J" in page and "\x1b" not in page
+    export(scene_of(result), tmp_path / "run.svg")
+    svg = (tmp_path / "run.svg").read_text(encoding="utf-8")
+    assert "[bold" in "".join(ElementTree.fromstring(svg).itertext())
+    assert 'url("http' not in svg

@@ -1,0 +1,65 @@
+"""Keys in bursts, as a real terminal sends them: without waiting for the screen.
+
+For a long run: python -m tests.support.bursts FIRST_SEED LAST_SEED, with 500 keys a seed.
+"""
+
+import asyncio
+import contextlib
+import random
+import sys
+import tempfile
+from functools import partial
+
+from textual import events
+from textual.geometry import Size
+
+# Textual has no public way from a character to its key's name. A rename fails every test that uses this.
+from textual.keys import _character_to_key
+
+from chaosplay.scenario.document import Document
+from chaosplay.ui.app import ChaosApp
+from chaosplay.ui.replay.screen import Replay
+from chaosplay.ui.talk.screen import Present
+from chaosplay.ui.talk.state import Talk
+from tests.support.scenarios import preset_run
+from tests.support.screen import KEYS, playground, using
+
+SIZES = [(20, 5), (40, 12), (61, 8), (80, 12), (80, 24), (120, 36), (200, 50)]
+BURST_KEYS = [*KEYS, *"ffutwWEo,.15", "ctrl+p", "ctrl+p", "pageup", "pagedown", "home", "end", "backspace"]
+SCREENS = {
+    "playground": lambda: playground(clock="20x"),
+    "breaker": lambda: playground("breaker", "gate.max=5", clock="20x"),
+    "crowd": lambda: playground("thundering-herd", "load.calls=40", clock="20x"),
+    "talk": lambda: ChaosApp(Present(Talk([Document.open("breaker"), Document.open("half-an-answer")]))),
+    "replay": lambda: ChaosApp(Replay(preset_run("breaker"))),
+}
+
+
+def send(app, *keys):
+    for name in keys:
+        character = name if len(name) == 1 else " " if name == "space" else None
+        app.post_message(events.Key(_character_to_key(name) if len(name) == 1 else name, character))
+
+
+async def bursts(user, seed, count):
+    dice, app = random.Random(seed), user.app
+    # The palette can reach Quit.
+    app.action_quit = lambda: None
+    while count > 0:
+        keys = dice.choices(BURST_KEYS, k=min(count, dice.choice([1, 1, 2, 3, 5, 12])))
+        send(app, *keys)
+        count -= len(keys)
+        if dice.random() < 0.1:
+            size = Size(*dice.choice(SIZES))
+            app.post_message(events.Resize(size, size))
+        await asyncio.sleep(dice.choice([0, 0, 0.005, 0.025, 0.09]))
+    await user.pilot.pause(0.2)
+    assert app.is_running and app.return_code is None
+
+
+if __name__ == "__main__":
+    for seed in range(int(sys.argv[1]), int(sys.argv[2])):
+        name = list(SCREENS)[seed % len(SCREENS)]
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            using(SCREENS[name])(partial(bursts, seed=seed, count=500))()
+        print(seed, name, "survived", flush=True)

@@ -3,9 +3,14 @@ import os
 import platform
 import sys
 
-from benchmarks import engine, screen, serving
+from benchmarks import advice, engine, screen, serving
 
-GROUPS = {"screen": screen.measure, "engine": engine.measure, "serve": serving.measure}
+GROUPS = {
+    "screen": screen.measure,
+    "engine": engine.measure,
+    "advice": advice.measure,
+    "serve": serving.measure,
+}
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
 parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; default: all")

@@ -19,7 +19,8 @@ CALLS = 500
 
 def outage(calls):
     """Three attempts a call, with two waits between them."""
-    server = {"delay": 0.2, "faults": [{"kind": "status", "status": 503}]}
+    # The window keeps the calls from being alike, or the model would play only one.
+    server = {"delay": 0.2, "faults": [{"kind": "status", "status": 503, "until": "1d"}]}
     return chaosplay.load({"server": server, "load": {"calls": calls, "rate": 5}})
 
 

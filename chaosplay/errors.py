@@ -22,6 +22,8 @@ stop_the_run: ContextVar[Callable[[BaseException], None]] = ContextVar("stop_the
 def for_the_user(error: BaseException) -> InputError | InternalError:
     if isinstance(error, InputError | InternalError):
         return error
+    if isinstance(error, MemoryError):
+        return InputError("The memory ran out. Try fewer calls at once.")
     bug = InternalError(f"A bug in chaosplay, not a fault of the client or the scenario: {error!r}")
     bug.__cause__ = error
     return bug

@@ -1,6 +1,7 @@
 """Work in a thread of its own, which a screen polls or a caller waits for."""
 
 import threading
+import time
 from collections.abc import Callable
 from typing import Generic, Literal, TypeVar, cast
 
@@ -8,7 +9,7 @@ from chaosplay.errors import for_the_user
 
 T = TypeVar("T")
 Stage = Literal["predicting", "running", "searching", "confirming"]
-Progress = Callable[[Stage, float], None]
+Progress = Callable[[Stage, float], object]
 
 
 class Cancelled(Exception):
@@ -31,6 +32,11 @@ class Job(Generic[T]):
         if self._cancelled:
             raise Cancelled
         self.progress = stage, share
+
+    def heartbeat(self) -> None:
+        """For work with no progress to report. It also lets the screen's thread have the interpreter."""
+        self.report(*self.progress)
+        time.sleep(0)
 
     def publish(self, estimate: T | None) -> None:
         self.latest = estimate
@@ -55,6 +61,6 @@ class Job(Generic[T]):
             self.publish(work(self))
         except Cancelled:
             pass
-        except Exception as error:
+        except BaseException as error:
             self.error = for_the_user(error)
         self.done.set()

@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from chaosplay.render.page import without_web_fonts
+from chaosplay.render.export import without_web_fonts
 from chaosplay.scenario import presets
 from chaosplay.scenario.document import Document
 from chaosplay.ui.app import ChaosApp

@@ -49,8 +49,9 @@ def test_the_scenarios_in_the_docs_open(name):
     assert Document.open("s.toml").scenario.gate.p95 == 15
 
 
-def test_the_page_of_keys_is_current():
-    assert runpy.run_path(str(ROOT / "docs" / "make_keys.py"))["page"]() == page("docs/keys.md")
+@pytest.mark.parametrize("name", ["keys", "findings"])
+def test_the_reference_pages_are_current(name):
+    assert runpy.run_path(str(ROOT / "docs" / f"make_{name}.py"))["page"]() == page(f"docs/{name}.md")
 
 
 def test_ci_runs_the_readmes_test_command():

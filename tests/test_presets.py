@@ -1,22 +1,26 @@
 import pytest
 
+from chaosplay.advice.findings import findings_of
+from chaosplay.advice.trials import Draw, play_trial
+from chaosplay.render.advice import numbered_cures
 from chaosplay.results.play import auto_clock
 from chaosplay.scenario.document import Document
+from tests.support.advice import cured
 from tests.support.scenarios import PRESETS, preset_run
 
 # What each preset shows (requests, outcomes, a finding), and the figure that its fix improves.
 SHOWS = {
     "alive-but-silent": (1, {"ok": 1}, "timeout-is-no-bound", "max"),
-    "breaker": (11, {"ok": 2, "error": 3, "rejected": 4}, None, "ok"),
+    "breaker": (11, {"ok": 2, "error": 3, "rejected": 4}, "breaker-open", "ok"),
     "come-back-tomorrow": (6, {"error": 1}, "layers-multiply", "requests"),
-    "deadline": (2, {"error": 1}, None, "ok"),
+    "deadline": (2, {"error": 1}, "deadline-too-tight", "ok"),
     "default-is-forever": (1, {"hung": 1}, "no-timeout", "ok"),
     "error-as-answer": (3, {"wrong": 1}, "error-as-answer", "wrong"),
     "error-inside-200": (1, {"wrong": 1}, "empty-answer", "ok"),
-    "fallback-chain": (11, {"ok": 1, "degraded": 5}, None, "mean"),
+    "fallback-chain": (11, {"ok": 1, "degraded": 5}, "late-fallback", "mean"),
     "half-an-answer": (1, {"wrong": 1}, "partial-answer", "ok"),
-    "late-fallback": (4, {"degraded": 1}, "timeout-is-no-bound", "max"),
-    "mean-hides-tail": (801, {"ok": 200}, None, "p95"),
+    "late-fallback": (4, {"degraded": 1}, "late-fallback", "max"),
+    "mean-hides-tail": (801, {"ok": 200}, "too-slow", "p95"),
     "out-of-credit": (12, {"error": 1}, "hopeless-retried", "requests"),
     "outage-with-a-crowd": (1196, {"ok": 500, "error": 187}, "amplification", "requests"),
     "pay-thrice": (12, {"error": 4}, "wasted-work", "ok"),
@@ -26,7 +30,7 @@ SHOWS = {
     "retry-storm": (3080, {"ok": 280, "error": 1400}, "retry-storm", "ok"),
     "slow-stream": (1, {"ok": 1}, "timeout-is-no-bound", "max"),
     "stacked-retries": (9, {"error": 1}, "layers-multiply", "requests"),
-    "stream-stall": (1, {"error": 1}, "timeout-is-no-bound", "ok"),
+    "stream-stall": (1, {"error": 1}, "begun-stream", "ok"),
     "thirty-means-ninety": (3, {"error": 1}, "timeout-is-no-bound", "max"),
     "three-layers": (64, {"error": 1}, "layers-multiply", "requests"),
     "thundering-herd": (900, {"ok": 120, "error": 80}, "lockstep", "ok"),
@@ -41,7 +45,7 @@ def test_it_shows_what_its_note_says(name):
     requests, outcomes, finding, _ = SHOWS[name]
     result = preset_run(name)
     assert (result.summary.requests, result.summary.outcomes) == (requests, outcomes)
-    assert finding in [each.id for each in result.findings] if finding else not result.findings
+    assert finding in [each.id for each in findings_of(result)]
     assert all((result.scenario.title, result.scenario.note, result.scenario.question))
 
 
@@ -57,15 +61,39 @@ def test_it_agrees_with_a_useful_prediction(name, fix):
 
 
 @every_preset
-def test_its_fix_helps_and_leaves_no_finding_but_its_stated_cost(name):
+def test_its_fix_helps_and_leaves_no_waste_but_its_stated_cost(name):
     figure = SHOWS[name][-1]
     before, after = (
         run.summary.outcomes.get(figure, 0) if figure == "wrong" else getattr(run.summary, figure)
         for run in (preset_run(name), preset_run(name, True))
     )
     assert after > before if figure == "ok" else after < 0.6 * before
-    assert {finding.id for finding in preset_run(name, True).findings} <= {"repeated-text"}
+    wasteful = {each.id for each in findings_of(preset_run(name, True)) if not each.lost_calls}
+    assert wasteful <= {"repeated-text", "late-fallback"}
     assert Document.open(name).fix_note
+
+
+# These fixes give up answers, which no cure does.
+GIVES_UP_ANSWERS = {"retry-after", "slow-stream", "outage-with-a-crowd"}
+
+
+@every_preset
+def test_a_cure_matches_or_beats_its_fix(name):
+    figure = SHOWS[name][-1]
+
+    def score(trial):
+        return {"ok": -trial.success, "wrong": trial.undetected}.get(figure, getattr(trial, figure, 0))
+
+    def played(document):
+        return play_trial(document.scenario, document.scenario.gate, Draw(document.scenario.seed))
+
+    document = Document.open(name)
+    fix, cures = played(document.fixed()), numbered_cures(cured(preset_run(name)))
+    best = min(score(played(document.adjusted(cure.edits))) for cure in cures)
+    if name in GIVES_UP_ANSWERS:
+        assert fix.answered < played(document).answered
+    else:
+        assert best <= score(fix) + 0.1 * abs(score(fix))
 
 
 def test_the_breaker_preset_passes_through_every_state():

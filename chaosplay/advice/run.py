@@ -1,10 +1,12 @@
 """A result with its findings, as `chaosplay.run` returns it and as it is saved."""
 
 from dataclasses import fields
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from chaosplay.advice.findings import Finding, findings_of
+from chaosplay.advice.cures import advise
+from chaosplay.advice.findings import Finding
 from chaosplay.files import write_text
 from chaosplay.results.result import Conditions, Result
 from chaosplay.results.saved import run_to_dict, to_json
@@ -12,12 +14,16 @@ from chaosplay.results.saved import run_to_dict, to_json
 
 class Run(Result):
     @classmethod
-    def of(cls, result: Result) -> Self:
-        return cls(*(getattr(result, each.name) for each in fields(result)))
+    def of(cls, result: Result, findings: list[Finding] | None = None) -> Self:
+        run = cls(*(getattr(result, each.name) for each in fields(result)))
+        if findings is not None:
+            vars(run)["findings"] = findings
+        return run
 
-    @property
+    @cached_property
     def findings(self) -> list[Finding]:
-        return findings_of(self)
+        """Their cures are tried when they are first asked for."""
+        return advise(self)
 
     @property
     def clock(self) -> str:

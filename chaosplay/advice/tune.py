@@ -1,104 +1,120 @@
-"""Searches timeout, retries and deadline, on the model, for settings that meet a gate."""
+"""Searches the moves, on the model, for the smallest change that meets a gate.
+
+The file's own settings come first, then each single move. If none passes, the few that come nearest are
+each extended by a further move, and so on. What passes must hold in other draws, and then with the real
+client on another seed.
+"""
 
 import math
-import random
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from functools import partial
-from typing import Any
+from itertools import groupby
+from typing import Any, NamedTuple
 
+from chaosplay.advice.drafts import size_of_change
+from chaosplay.advice.moves import MOVES
+from chaosplay.advice.situation import Situation
+from chaosplay.advice.trials import (
+    Draw,
+    Proposal,
+    Trial,
+    counting_lost_answers,
+    other_draws,
+    play_trial,
+    proposals,
+)
 from chaosplay.gates.limits import judge, require_judgeable
-from chaosplay.gates.verdict import Check, judge_durations, verdict
+from chaosplay.gates.verdict import Check, verdict
 from chaosplay.jobs import Progress
-from chaosplay.keys import values
 from chaosplay.layers.deadline import Deadline
 from chaosplay.layers.retry import Retry
-from chaosplay.model.jitter import Jitter
-from chaosplay.model.simulation import simulate
+from chaosplay.model.cores import Cores
+from chaosplay.model.worst_case import worst_case
+from chaosplay.provider.course import course_of, is_down
 from chaosplay.results.play import play
 from chaosplay.results.result import Result
 from chaosplay.scenario.document import Document
 from chaosplay.scenario.gate import Limits
 from chaosplay.scenario.schema import VERSION, Scenario
-from chaosplay.text import number, plural, seconds
+from chaosplay.text import plural, seconds
 from chaosplay.trace.figures import FIGURES
-from chaosplay.trace.stats import PERCENTILES, percentile
-from chaosplay.trace.trace import Trace
+from chaosplay.trace.stats import PERCENTILES
 
-_ROUND = values.series(".05 .1 .2 .3 .5 .75 1 1.5 2 3 4 5 6 8 10 12 15 20 25 30 45 60 90 120 300 600")
-_COLUMNS, _BEST, _CONFIRMATIONS = 7, 5, 3
-RETRIES = (0, 1, 2, 3)
+_MOST_MOVES, _EXTENDED, _BEST, _CONFIRMATIONS = 3, 3, 5, 3
+# Beyond single moves, the search ends once the model has played this many.
+_MOST_REQUESTS = 400_000
 
 
-@dataclass(frozen=True)
-class Candidate:
-    timeout: float
-    retries: int
-    deadline: float | None
-    assignments: tuple[str, ...]
-    """The `--set` values that make it."""
-    checks: list[Check]
-    success: float
-    p95: float
-    requests_per_call: float
-    worst_case: float | None
+class Candidate(NamedTuple):
+    proposal: Proposal
+    trial: Trial
+    size: int
 
     @property
     def passes(self) -> bool:
-        return verdict(self.checks) == "pass"
+        return verdict(self.trial.checks) == "pass"
 
     @property
-    def failed(self) -> list[str]:
-        return [check.name for check in self.checks if check.status != "pass"]
+    def shortfall(self) -> float:
+        """How far it is from the gate, with each limit counting about alike."""
+
+        def miss(check: Check) -> float:
+            value = math.inf if check.value is None else check.value
+            return (
+                10 * (check.limit - value)
+                if FIGURES[check.name].more_is_better
+                else math.log(min(1e3, value / (check.limit or 1e-3)))
+            )
+
+        return sum(0.1 + miss(check) for check in self.trial.checks if check.status == "fail")
 
     def rank(self) -> tuple[float, ...]:
-        """Answers first, in steps of 1% since less is luck; then load, then latency."""
-        load = round(self.requests_per_call, 1)
-        return len(self.failed), -round(self.success, 2), load, self.p95, self.worst_case or math.inf
-
-    def __str__(self) -> str:
-        deadline = f"deadline {seconds(self.deadline)}" if self.deadline else "no deadline"
-        return f"timeout {seconds(self.timeout)}, {plural(self.retries, 'retry', 'retries')}, {deadline}"
+        """The smallest change; then answers, in steps of 1% since less is luck; then load, and time."""
+        trial = self.trial
+        return (
+            self.size,
+            -round(trial.answered, 2),
+            -round(trial.success, 2),
+            round(trial.amplification, 1),
+            trial.p95,
+        )
 
 
 @dataclass
 class Tuning:
-    timeouts: list[float]
-    cells: dict[tuple[float, int], Candidate] = field(default_factory=dict)
-    """The best of each timeout and retries, over the deadlines tried."""
+    limits: Limits
     tried: list[Candidate] = field(default_factory=list)
     best: list[Candidate] = field(default_factory=list)
     winner: Candidate | None = None
     confirmation: Result | None = None
     confirmed_checks: list[Check] = field(default_factory=list)
+    impossible: str = ""
+    """Why no setting of the client could pass, where that can be shown."""
+    own_seed_only: bool = False
 
-    def out_of_reach(self) -> str:
-        if self.best:
-            failed = "; ".join(str(check) for check in self.confirmed_checks if check.status != "pass")
-            return f"The model's best settings failed with the real client on another seed: {failed}."
-        reasons = []
-        for position, first in enumerate(self.tried[0].checks):
-            checks = [candidate.checks[position] for candidate in self.tried]
-            if not any(check.status == "pass" for check in checks):
-                pick = max if FIGURES[first.name].more_is_better else min
-                closest = pick(checks, key=lambda check: math.inf if check.value is None else check.value)
-                best = (
-                    f"at best {closest.figure}"
-                    if closest.value is not None
-                    else "too many calls fail or hang"
-                )
-                reasons.append(f"{first.name} is out of reach: {best}, and it must be {first.bound}.")
-        if reasons:
-            return " ".join(reasons)
-        nearest = min(self.tried, key=Candidate.rank)
-        missed = "; ".join(str(check) for check in nearest.checks if check.status != "pass")
-        return f"Each limit can be met, but not all together. With {nearest}, out of reach: {missed}."
+    def why_not(self) -> str:
+        if self.impossible:
+            return self.impossible
+        nearest = min(self.tried, key=lambda candidate: (candidate.shortfall, candidate.size))
+        checks = self.confirmed_checks if nearest.passes else nearest.trial.checks
+        missed = "; ".join(str(check) for check in checks if check.status != "pass")
+        how = "failed with the real client" if nearest.passes else "still misses"
+        return (
+            f"Not found, in {plural(len(self.tried), 'setting')} of {self._touched()}. "
+            f"The nearest ({nearest.proposal.words}) {how}: {missed}."
+        )
+
+    def _touched(self) -> str:
+        own, names = self.tried[0].proposal.scenario.client, dict[str, None]()
+        for client in (candidate.proposal.scenario.client for candidate in self.tried):
+            names |= {
+                name: None for name, value in client if name != "layers" and value != getattr(own, name)
+            }
+            names |= {f"a {layer.kind} layer": None for layer in client.layers if layer not in own.layers}
+        return ", ".join(names)
 
     def to_dict(self) -> dict[str, Any]:
-        def described(candidate: Candidate) -> dict[str, Any]:
-            fields = {name: value for name, value in asdict(candidate).items() if name != "checks"}
-            return {**fields, "passes": candidate.passes, "failed": candidate.failed}
-
         confirmation = self.confirmation and {
             "seed": self.confirmation.scenario.seed,
             "summary": asdict(self.confirmation.summary),
@@ -106,11 +122,29 @@ class Tuning:
         }
         return {
             "version": VERSION,
-            "winner": self.winner and described(self.winner),
-            "out_of_reach": None if self.winner else self.out_of_reach(),
+            "winner": self.winner and self._described(self.winner),
+            "out_of_reach": None if self.winner else self.why_not(),
+            "impossible": bool(self.impossible),
             "confirmation": confirmation,
-            "best": [described(candidate) for candidate in self.best],
-            "map": [described(candidate) for candidate in self.cells.values()],
+            "best": [*map(self._described, self.best)],
+            "map": [*map(self._described, self.tried)],
+        }
+
+    def _described(self, candidate: Candidate) -> dict[str, Any]:
+        (words, edited, scenario, _), trial, _ = candidate
+        client = scenario.client
+        timeout, retrying = client.effective.timeouts.read, client.layers_of(Retry)
+        return {
+            "change": words,
+            "assignments": list(edited),
+            "timeout": None if timeout == math.inf else timeout,
+            "retries": retrying[-1].retries if retrying else client.effective.retries,
+            "deadline": next((layer.limit for layer in reversed(client.layers_of(Deadline))), None),
+            **{name: getattr(trial, name) for name in ("success", "answered", "p95")},
+            "requests_per_call": trial.requests / max(1, trial.calls),
+            "worst_case": worst_case(client, scenario.load.steps).under(self.limits.assume or "timeouts"),
+            "passes": candidate.passes,
+            "failed": [check.name for check in trial.checks if check.status != "pass"],
         }
 
 
@@ -118,129 +152,135 @@ def tune(
     document: Document, tier: str | None = None, progress: Progress = lambda stage, share: None
 ) -> Tuning:
     scenario = document.scenario
-    given = scenario.gate.on_tier(tier)
-    # No timeout or retry changes a cold start.
-    limits = given.model_copy(update={"cold_start": None})
+    # No setting of the client changes a cold start.
+    limits = scenario.gate.on_tier(tier).model_copy(update={"cold_start": None})
     require_judgeable(limits, scenario.load, document.source)
-    tuning = Tuning(_timeouts(scenario, limits))
-    grid = [(timeout, retries) for retries in RETRIES for timeout in tuning.timeouts]
-    for done, (timeout, retries) in enumerate(grid):
-        heartbeat = partial(progress, "searching", 0.6 * done / len(grid))
-        tried = list(_with_deadlines(document, limits, timeout, retries, heartbeat))
-        tuning.tried += tried
-        tuning.cells[timeout, retries] = min(tried, key=Candidate.rank)
-    passing = sorted((cell for cell in tuning.cells.values() if cell.passes), key=Candidate.rank)
-    # Settings that pass by one seed's luck go last. The confirmation's own seed plays no part in this.
-    lucky: list[Candidate] = []
-    for candidate in passing:
-        if len(tuning.best) < _BEST:
-            progress("searching", 0.6)
-            again = document.adjusted(candidate.assignments, seed=_other_seed(scenario, 2)).scenario
-            holds = verdict(_judge(limits, _modelled(again, lambda: None))) == "pass"
-            (tuning.best if holds else lucky).append(candidate)
-    tuning.best = (tuning.best + lucky)[:_BEST]
-    for candidate in tuning.best[:_CONFIRMATIONS]:
-        real = document.adjusted(candidate.assignments, seed=_other_seed(scenario, 1)).scenario
-        tuning.confirmation = play(
-            real,
-            progress=lambda stage, share: progress("confirming", 0.65 + 0.35 * share * (stage == "running")),
-        )
-        tuning.confirmed_checks = _judge(limits, tuning.confirmation)
-        if verdict(tuning.confirmed_checks) == "pass":
-            tuning.winner = candidate
-            break
+    tuning = Tuning(limits)
+    with Cores(lambda: progress("searching", 1 - 0.99 ** len(tuning.tried))) as cores:
+        _Search(scenario, tuning, cores, progress).run()
     return tuning
 
 
-def _judge(limits: Limits, result: Result) -> list[Check]:
-    """With no limit on success, failing every call at once would otherwise be the best way to be fast."""
-    checks = judge(limits, result)
-    if limits.success is not None:
-        return checks
-    failures = [call for call in result.calls if call.outcome not in ("ok", "degraded")]
-    for position, check in enumerate(checks):
-        if check.name in PERCENTILES and check.status == "pass" and failures:
-            never = [math.inf] * len(failures)
-            answered = sorted(
-                call.duration or 0 for call in result.calls if call.outcome in ("ok", "degraded")
-            )
-            strict = judge_durations(check.name, check.limit, answered + never)
-            checks[position] = replace(strict, note="a failed call counts as too slow, with no gate.success")
-    return checks
+class _Search:
+    def __init__(self, scenario: Scenario, tuning: Tuning, cores: Cores, progress: Progress) -> None:
+        self._scenario, self._tuning, self._cores, self._progress = scenario, tuning, cores, progress
+        self._least_answered = 0.0
 
-
-def _other_seed(scenario: Scenario, offset: int) -> int:
-    return (scenario.seed + offset) % 2**53
-
-
-def _timeouts(scenario: Scenario, limits: Limits) -> list[float]:
-    """Round values from just above a typical reply up to the longest time that the gate allows."""
-    patient = scenario.client.bare().model_copy(update={"timeout": 600.0, "max_retries": 0})
-    calls = _modelled(scenario.model_copy(update={"client": patient}), lambda: None).calls
-    replies = sorted(
-        (attempt.end or 0) - attempt.start
-        for call in calls
-        for attempt in call.attempts
-        if attempt.ending == 200
-    )
-    times = [limit for name, limit in limits.given().items() if name in (*PERCENTILES, "worst_case")]
-    highest = max(times) if times else max(30.0, 2 * replies[-1] if replies else 0)
-    typical = percentile(replies, 0.5) if replies else 0
-    lowest = max(min(typical, highest / 4), highest / 40)
-    within = [value for value in map(float, _ROUND) if lowest < value <= highest] or [highest]
-    picks = min(_COLUMNS, len(within))
-    return [within[round(at * (len(within) - 1) / max(1, picks - 1))] for at in range(picks)]
-
-
-def _with_deadlines(
-    document: Document, limits: Limits, timeout: float, retries: int, heartbeat: Callable[[], None]
-) -> Iterator[Candidate]:
-    """First with no deadline; then, while a time limit fails, with one at that limit."""
-    deadline = None
-    while True:
-        assignments = _assignments(document.scenario, timeout, retries, deadline)
-        result = _modelled(document.adjusted(assignments).scenario, heartbeat)
-        summary, checks = result.summary, _judge(limits, result)
-        worst = result.worst_case.under(limits.assume or "timeouts")
-        costs = summary.success, summary.p95 or 0, summary.requests / summary.calls, worst
-        yield Candidate(timeout, retries, deadline, assignments, checks, *costs)
-        over = [
-            check.limit
-            for check in checks
-            if check.status == "fail" and check.name in (*PERCENTILES, "worst_case")
-        ]
-        if not over or (deadline is not None and min(over) >= deadline):
+    def run(self) -> None:
+        scenario, tuning, limits = self._scenario, self._tuning, self._tuning.limits
+        (own,) = self._try([Proposal("No change", (), scenario)])
+        if limits.success is None and limits.answered is None:
+            self._least_answered = own.trial.answered
+        if own.passes and self._confirm([own], scenario.seed):
             return
-        deadline = min(over)
+        tuning.impossible = why_impossible(scenario, limits, self._least_answered)
+        if tuning.impossible:
+            return
+        self._cores.expect(own.trial.requests * 2e-3)
+        for batch in self._batches(own):
+            passing = sorted((each for each in batch if each.passes), key=Candidate.rank)
+            if self._confirm(self._best(passing), (scenario.seed + 1) % 2**53):
+                return
+        # A gate is judged on the scenario's own seed, so what passes only there still passes.
+        lucky = sorted((each for each in tuning.tried[1:] if each.passes), key=Candidate.rank)[:_BEST]
+        tuning.own_seed_only = self._confirm(lucky, scenario.seed)
+        if not (tuning.winner or own.passes) and own.trial.varies and own.shortfall < 1:
+            self._confirm([own], scenario.seed)
+
+    def _batches(self, own: Candidate) -> Iterator[list[Candidate]]:
+        """Smaller changes first."""
+        tuning, bases, extended = self._tuning, [own], set[tuple[str, ...]]()
+        for _ in range(_MOST_MOVES):
+            known = {candidate.proposal.edits for candidate in tuning.tried}
+            fresh: dict[tuple[str, ...], Proposal] = {}
+            for base, trial, _ in bases:
+                extended.add(base.edits)
+                for each in proposals(
+                    Situation(base.scenario, tuning.limits, trial.slowest_answer), MOVES, self._scenario
+                ):
+                    words = (
+                        f"{base.words}; {each.words[:1].lower()}{each.words[1:]}"
+                        if base.edits
+                        else each.words
+                    )
+                    fresh.setdefault(each.edits, each._replace(words=words))
+            wanted = sorted((each for each in fresh.values() if each.edits not in known), key=self._size)
+            for _, batch in groupby(wanted, key=self._size):
+                if (
+                    bases != [own]
+                    and sum(each.trial.requests + each.trial.calls for each in tuning.tried) > _MOST_REQUESTS
+                ):
+                    return
+                yield self._try(list(batch))
+            near = (each for each in tuning.tried if each.proposal.edits not in extended)
+            # The nearest of each move, or all three might be one move with three values.
+            by_move = {each.proposal.move: each for each in sorted(near, key=_nearness, reverse=True)}
+            bases = sorted(by_move.values(), key=_nearness)[:_EXTENDED]
+
+    def _size(self, proposal: Proposal) -> int:
+        return size_of_change(self._scenario.client, proposal.scenario.client)
+
+    def _play(self, proposal: Proposal, draw: Draw) -> Callable[..., Trial]:
+        return partial(play_trial, proposal.scenario, self._tuning.limits, draw, self._least_answered)
+
+    def _try(self, proposed: list[Proposal]) -> list[Candidate]:
+        tried, known = self._tuning.tried, len(self._tuning.tried)
+        trials = self._cores.each([self._play(each, Draw(self._scenario.seed)) for each in proposed])
+        for proposal, trial in zip(proposed, trials, strict=True):
+            tried.append(Candidate(proposal, trial, self._size(proposal)))
+        return tried[known:]
+
+    def _best(self, passing: list[Candidate]) -> list[Candidate]:
+        """Those that hold in other draws, without any that only repeats the figures of a better one."""
+        best: dict[tuple[float, ...], Candidate] = {}
+        for candidate in passing:
+            if len(best) < _BEST and candidate.rank() not in best and self._holds(candidate):
+                best[candidate.rank()] = candidate
+        return list(best.values())
+
+    def _holds(self, candidate: Candidate) -> bool:
+        draws = other_draws(self._scenario, candidate.trial)[:8] if candidate.trial.varies else []
+        trials = list(self._cores.each([self._play(candidate.proposal, draw) for draw in draws]))
+        return all(verdict(trial.checks) == "pass" for trial in trials)
+
+    def _confirm(self, candidates: list[Candidate], seed: int) -> bool:
+        tuning = self._tuning
+        for candidate in candidates[:_CONFIRMATIONS]:
+            scenario = candidate.proposal.scenario.model_copy(update={"seed": seed})
+            result = tuning.confirmation = play(
+                scenario, progress=lambda stage, share: self._progress("confirming", share)
+            )
+            least = self._least_answered if candidate.proposal.edits else 0
+            tuning.confirmed_checks = counting_lost_answers(judge(tuning.limits, result), result, least)
+            if verdict(tuning.confirmed_checks) == "pass":
+                tuning.winner, tuning.best = candidate, candidates[candidates.index(candidate) :]
+                return True
+        return False
 
 
-def _assignments(scenario: Scenario, timeout: float, retries: int, deadline: float | None) -> tuple[str, ...]:
-    """The retries go to the outermost retry layer, or to the SDK if there is none; the others get 0."""
-    layers = scenario.client.layers
-    owners = [
-        f"client.layers.{at}.retries"
-        for at, layer in enumerate(layers)
-        if layer in scenario.client.layers_of(Retry)
-    ]
-    assignments = [f"client.timeout={number(timeout, 3)}s"]
-    end = len(layers)
-    if scenario.client.profile.retries:
-        owners.insert(0, "client.max_retries")
-    elif not owners:
-        assignments.append(f"client.layers.{end}.kind=retry")
-        owners, end = [f"client.layers.{end}.retries"], end + 1
-    assignments += [f"{owner}={retries if owner == owners[-1] else 0}" for owner in owners]
-    outermost = layers[-1] if layers and end == len(layers) else None
-    replaces = outermost in scenario.client.layers_of(Deadline)
-    if deadline:
-        path = f"client.layers.{end - replaces}"
-        assignments += [f"{path}.kind=deadline", f"{path}.limit={number(deadline, 3)}s", f"{path}.scope=call"]
-    elif replaces:
-        assignments.append(f"client.layers.{end - 1}=default")
-    return tuple(assignments)
+def _nearness(candidate: Candidate) -> tuple[float, int]:
+    return round(candidate.shortfall, 2), candidate.size
 
 
-def _modelled(scenario: Scenario, heartbeat: Callable[[], None]) -> Result:
-    heartbeat()
-    run = simulate(scenario, Jitter(random.Random(f"tune {scenario.seed}")), watch=lambda events: heartbeat())
-    return Result(scenario, Trace(run.events))
+def why_impossible(scenario: Scenario, limits: Limits, least_answered: float) -> str:
+    """Only what follows from the provider's settings, whatever the client's."""
+    stream, primary = scenario.client.stream, scenario.server
+    answering = [server for server in scenario.providers.values() if not is_down(server, stream, 0)]
+    for name, possible in (("success", not is_down(primary, stream, 0)), ("answered", answering)):
+        if getattr(limits, name) and not possible:
+            return (
+                f"{name} is out of reach: the provider never sends a full answer, whatever the client does."
+            )
+    courses = (
+        course_of(server, fault, stream, 1e-15) for server in answering for fault in (None, *server.faults)
+    )
+    quickest = scenario.load.steps * min((each.answered_after for each in courses if each.answers), default=0)
+    needed = max(limits.success or 0, limits.answered or 0, least_answered)
+    for name, share in PERCENTILES.items():
+        limit = getattr(limits, name)
+        if limit and quickest > limit and needed > 1 - share + 2 / scenario.load.expected_calls:
+            return (
+                f"{name} is out of reach: no answer comes in less than {seconds(quickest)}, "
+                f"and it must be at most {seconds(limit)}."
+            )
+    return ""

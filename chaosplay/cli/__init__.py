@@ -17,7 +17,7 @@ from chaosplay.text import closest, nearest, printable, quoted
 
 COMMANDS = (
     *("play", "run", "predict", "presets", "defaults", "code"),
-    *("budget", "check", "tune", "serve", "watch", "present", "replay"),
+    *("budget", "check", "tune", "sweep", "serve", "watch", "present", "replay"),
 )
 # EX_SOFTWARE in sysexits.h.
 OUR_BUG = 70

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from chaosplay.advice.cures import advise
 from chaosplay.cli import options, output
 from chaosplay.cli.options import FILE, Adjustments
 from chaosplay.clock.spec import Clock
@@ -113,7 +114,9 @@ def _check(
         require_judgeable(limits, scenario.load, source)
         was_warm = any_client_loaded()
         with output.progress_bar() as progress:
-            result = play(scenario, clock, name=checked.name, function=client, progress=progress)
+            result = play(
+                scenario, clock, name=checked.name, function=client, progress=progress, notify=output.notice
+            )
         if was_warm:
             cold_start = fresh_cold_start(scenario.client, client)
             result = replace(result, conditions=result.conditions._replace(cold_start=cold_start))
@@ -121,6 +124,8 @@ def _check(
         checked.error = str(error)
         return checked
     checked.result, checked.checks = result, judge(limits, result)
+    if checked.status == "fail":
+        checked.findings = advise(result, limits)
     others = [
         word for flag, value in (("--clock", clock), ("--client", client)) if value for word in (flag, value)
     ]

@@ -77,6 +77,8 @@ client = click.option(
 )
 theme = click.option("--theme", type=click.Choice(["dark", "light"]), help="The colours to start in.")
 FILE = click.Path(path_type=Path)
+_EXPORT_HELP = "Write the picture: SVG if FILE ends in .svg, else text."
+exports = click.option("--export", "exports", type=FILE, multiple=True, metavar="FILE", help=_EXPORT_HELP)
 
 
 def serving(function: Callable[..., None]) -> Callable[..., None]:

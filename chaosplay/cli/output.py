@@ -8,11 +8,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 
 from rich.console import Console
+from rich.live import Live
 from rich.progress import Progress
 
 from chaosplay.render.cells import Line
 from chaosplay.render.palette import TERMINAL, Palette
 from chaosplay.results.saved import to_json
+from chaosplay.text import printable
 
 _PIPE_WIDTH, _WIDEST = 100, 140
 _QUIET_FOR = 0.7
@@ -67,6 +69,21 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+@contextmanager
+def preview() -> Iterator[Callable[[list[Line]], None]]:
+    """Shows work in progress on a terminal, and takes it away again."""
+    console = Console(stderr=True)
+    if not (console.is_terminal and console.encoding.startswith("utf")):
+        yield lambda lines: None
+        return
+    with Live(console=console, transient=True, auto_refresh=False, redirect_stdout=False) as live:
+        yield lambda lines: live.update(Palette(TERMINAL).text(lines), refresh=True)
+
+
+def notice(text: str) -> None:
+    print(f"chaosplay: {printable(text)}", file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -1,8 +1,6 @@
-from dataclasses import asdict
-
 import click
 
-from chaosplay.advice.findings import findings_of
+from chaosplay.advice.cures import advise
 from chaosplay.cli import options, output
 from chaosplay.cli.options import Adjustments
 from chaosplay.jobs import Job
@@ -23,9 +21,14 @@ def command(source: str, adjustments: Adjustments, as_json: bool) -> None:
     with output.progress_bar() as progress:
         prediction = Job(predicting(scenario)).result(progress)
     result = Result(scenario, prediction=prediction, name=document.name)
+    findings = advise(result)
     if as_json:
-        findings = [asdict(finding) for finding in findings_of(result)]
-        parts = {"scenario": scenario.to_dict(), "prediction": prediction.to_dict(), "findings": findings}
-        output.show_json({"version": scenario.version, **parts})
+        parts = {
+            "scenario": scenario.to_dict(),
+            "prediction": prediction.to_dict(),
+        }
+        output.show_json(
+            {"version": scenario.version, **parts, "findings": [each.to_dict() for each in findings]}
+        )
     else:
-        output.show(draw_page(Scene(result, limits=scenario.gate), output.width()))
+        output.show(draw_page(Scene(result, limits=scenario.gate, findings=findings), output.width()))

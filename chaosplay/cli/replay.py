@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from chaosplay.advice.cures import advise
 from chaosplay.cli import options, output
 from chaosplay.cli.options import FILE
 from chaosplay.cli.screen import has_terminal, open_app, require_terminal
@@ -17,7 +18,11 @@ def command(path: Path, theme: str | None) -> None:
     """Play a saved run, with no client library. Without a terminal, print it."""
     result = load_run(path)
     if not has_terminal():
-        output.show(draw_page(Scene(result, result.trace.now, limits=result.scenario.gate), output.width()))
+        output.show(
+            draw_page(
+                Scene(result, result.trace.now, None, result.scenario.gate, advise(result)), output.width()
+            )
+        )
         return
     from chaosplay.ui.app import ChaosApp
     from chaosplay.ui.replay.screen import Replay

@@ -1,18 +1,24 @@
 import sys
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
 
+from chaosplay.advice.cures import first_cure
+from chaosplay.advice.findings import findings_of
 from chaosplay.advice.run import Run
 from chaosplay.cli import options, output
 from chaosplay.cli.options import FILE, Adjustments
 from chaosplay.errors import InputError
+from chaosplay.render.advice import findings_lines
 from chaosplay.render.cells import wrapped
-from chaosplay.render.page import draw_page, export
+from chaosplay.render.export import export
+from chaosplay.render.page import draw_page
 from chaosplay.render.scene import Scene
 from chaosplay.render.settings import describe_changes
 from chaosplay.results.play import Interrupted, play
-from chaosplay.results.result import Result
+from chaosplay.scenario.document import Document
 
 
 @click.command("run")
@@ -21,15 +27,9 @@ from chaosplay.results.result import Result
 @options.clock("instant")
 @options.client
 @click.option("--compare", is_flag=True, help="Run it as it is and with its [fix], and show both.")
+@click.option("--cure", is_flag=True, help="Run it as it is and with the first cure, and show both.")
 @click.option("--save", type=FILE, metavar="RUN.json", help="Save the run, for `chaosplay replay`.")
-@click.option(
-    "--export",
-    "exports",
-    type=FILE,
-    multiple=True,
-    metavar="FILE",
-    help="Write the timeline: SVG if FILE ends in .svg, else text.",
-)
+@options.exports
 @options.json
 def command(
     source: str,
@@ -37,6 +37,7 @@ def command(
     clock: str | None,
     client: str | None,
     compare: bool,
+    cure: bool,
     save: Path | None,
     exports: tuple[Path, ...],
     as_json: bool,
@@ -44,43 +45,75 @@ def command(
     """Play a scenario with the real client, and print its timeline beside the prediction."""
     if compare and adjustments.fix:
         raise InputError("--compare runs the scenario both without and with its [fix]: leave out --fix.")
-    documents = [adjustments.open(source)]
-    if compare:
-        documents.append(adjustments._replace(fix=True).open(source))
-    results: list[Result] = []
-    interrupted = False
+    if cure and (compare or client):
+        other = "--compare applies the [fix]" if compare else "--client brings its own settings"
+        raise InputError(f"--cure changes the scenario's client, and {other}: give one of the two.")
+    document = adjustments.open(source)
+    changed = adjustments._replace(fix=True).open(source) if compare else None
+    runs: list[Run] = []
+    applied, interrupted = None, False
+
+    def play_one(each: Document) -> None:
+        runs.append(
+            Run.of(
+                play(
+                    each.scenario,
+                    clock,
+                    name=each.name,
+                    function=client,
+                    progress=progress,
+                    notify=output.notice,
+                )
+            )
+        )
+
     try:
         with output.progress_bar() as progress:
-            for document in documents:
-                results.append(
-                    play(document.scenario, clock, name=document.name, function=client, progress=progress)
-                )
+            play_one(document)
+            if cure and (applied := first_cure(runs[0].findings)):
+                changed = document.adjusted(applied.edits)
+            if changed:
+                play_one(changed)
     except Interrupted as stop:
         if not stop.result.trace.ended:
             raise
-        results.append(stop.result)
+        # Whoever pressed Ctrl-C does not want to wait for cures.
+        runs.append(Run.of(stop.result, findings_of(stop.result)))
         interrupted = True
-    *earlier, result = results
-    scene = Scene(result, result.trace.now, earlier[0] if earlier else None, result.scenario.gate)
+    before, run = runs[0] if len(runs) > 1 else None, runs[-1]
+    scene = Scene(run, run.trace.now, before, run.scenario.gate, run.findings)
     if as_json:
-        output.show_json(_comparison(earlier[0], result) if earlier else Run.of(result).to_dict())
+        described = {"cure": applied and applied.to_dict()} if cure else {}
+        output.show_json(_comparison(*runs) | described if before or cure else run.to_dict())
     else:
         output.show(draw_page(scene, output.width()))
-        if earlier:
-            changes = describe_changes(earlier[0].scenario, result.scenario)
-            said = [("The fix: ", "ok!"), (f"{changes}. {documents[0].fix_note}", "text")]
+        if before and applied:
+            cured = next(finding for finding in before.findings if finding.cures)
+            lines = findings_lines([replace(cured, cures=(applied,))], output.width())
+            output.show([[], [("Before the cure, and what was predicted of it:", "text!")], *lines])
+        elif before:
+            said = [
+                ("The fix: ", "ok!"),
+                (f"{describe_changes(before.scenario, run.scenario)}. {document.fix_note}", "text"),
+            ]
             output.show(wrapped(said, output.width()))
+        elif cure and not interrupted:
+            output.show([[("There is no cure to apply.", "text!")]])
     if save:
-        Run.of(result).save(save)
+        run.save(save)
     for path in exports:
-        export(scene, path)
+        export(partial(draw_page, scene), path)
     if interrupted:
         sys.exit(130)
 
 
-def _comparison(before: Result, after: Result) -> dict[str, object]:
-    one, other = before.summary, after.summary
+def _comparison(before: Run, after: Run | None = None) -> dict[str, object]:
+    one, other = before.summary, (after or before).summary
     figures = ("requests", "ok", "amplification", "abandoned", "mean", "p50", "p95", "p99", "max")
     change = {name: round((getattr(other, name) or 0) - (getattr(one, name) or 0), 6) for name in figures}
-    runs = {"before": Run.of(before).to_dict(), "after": Run.of(after).to_dict()}
-    return {"version": before.scenario.version, "change": change, **runs}
+    return {
+        "version": before.scenario.version,
+        "change": change,
+        "before": before.to_dict(),
+        "after": after and after.to_dict(),
+    }

@@ -3,6 +3,7 @@ import signal
 import sys
 import time
 from collections import deque
+from functools import partial
 
 import click
 
@@ -36,7 +37,7 @@ def command(
 ) -> None:
     """Run the provider alone, for your own code. With a COMMAND, run that against it and apply the [gate].
 
-    A COMMAND still running at the scenario's horizon, counted from its first request, is ended.
+    A COMMAND is ended at the scenario's horizon, counted from its first request, or if none from its start.
     The first line of stdout is the base URL. With --json, that line and the log go to stderr.
     """
     from chaosplay.programs.service import Service
@@ -61,18 +62,22 @@ def command(
             write("".join(log_line(log.popleft()) + "\n" for _ in range(len(log))))
 
     with contextlib.ExitStack() as cleanup:
-        service = Service(document.scenario, host, port, describe=describe, on_request=log.append)
+        service = Service(
+            document.scenario, host, port, describe=partial(describe, calls=calls), on_request=log.append
+        )
         cleanup.callback(service.close)
         write(f"{service.origin}/v1\n")
         child = Command(words, service.origin, output_to_stderr=as_json) if words else None
         if child:
             cleanup.callback(child.end)
-        began, hung = time.monotonic(), False
+        since, called, hung = time.monotonic(), False, False
         while not (signals or hung) and (child is None or child.status is None):
             time.sleep(_LOG_EVERY)
             service.check()
             write_log()
-            hung = bool(child) and (service.now() or time.monotonic() - began) > document.scenario.horizon
+            if not called and (called := service.now() > 0):
+                since = time.monotonic() - service.now()
+            hung = bool(child) and time.monotonic() - since > document.scenario.horizon
         status = child.status if child else None
         hung = hung and status is None
         service.settle()
@@ -85,7 +90,7 @@ def command(
     with output.exiting_with(130 if interrupted else 1 if status or hung else by_gate):
         if as_json:
             ending = {"command_status": status, "hung": hung, "checks": [check.to_dict() for check in checks]}
-            output.show_json(describe(snapshot, result) | ending)
+            output.show_json(describe(snapshot, result=result) | ending)
             return
         lines = [[], *summary_lines(result, snapshot.total, output.width())]
         if hung:

@@ -16,12 +16,12 @@ from chaosplay.text import printable
 @options.tier
 @options.json
 def command(source: str, adjustments: Adjustments, tier: str | None, as_json: bool) -> None:
-    """Search for the timeout, retries and deadline that meet a scenario's [gate]."""
+    """Search for the smallest change to the client that meets a scenario's [gate]."""
     with output.progress_bar() as progress:
         tuning = Job(lambda job: tune(adjustments.open(source), tier, job.report)).result(progress)
     lines = tuning_lines(tuning, output.width())
-    if tuning.winner:
-        tuned = Adjustments((*adjustments.assignments, *tuning.winner.assignments), adjustments.fix, None)
+    if tuning.winner and tuning.winner.proposal.edits:
+        tuned = Adjustments((*adjustments.assignments, *tuning.winner.proposal.edits), adjustments.fix, None)
         words = ["chaosplay", "check", source, *tuned.words(), *(["--tier", tier] if tier else [])]
         lines += [[], [("Try them with:", "text")], [(f"  {printable(shlex.join(words))}", "accent")]]
     with output.exiting_with(0 if tuning.winner else 1):

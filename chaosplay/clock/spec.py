@@ -26,7 +26,7 @@ class Clock:
         if factor and float(factor[1]) >= 0.01:
             return cls(float(factor[1]))
         hint = nearest(word, ("real", "instant", "auto", "10x"))
-        raise InputError(f"{quoted(name)} is not a clock; a factor is 0.01x or more.{hint}")
+        raise InputError(f"{quoted(name)} is not a clock; a speed is written like 5x, from 0.01x up.{hint}")
 
     @property
     def is_real(self) -> bool:

@@ -12,9 +12,10 @@ import itertools
 import math
 import selectors
 import socket
+from collections import deque
 from collections.abc import Callable
-from contextvars import Context, ContextVar
-from typing import Any, TypeVar, TypeVarTuple, cast
+from contextvars import Context, ContextVar, copy_context
+from typing import Any, TypeVar, TypeVarTuple
 
 from chaosplay.clock.pace import Pace
 from chaosplay.clock.pipe import PipeEnd
@@ -31,7 +32,7 @@ waiting_for_pool: ContextVar[bool] = ContextVar("waiting_for_pool", default=Fals
 
 
 class Timer:
-    """Stands in for asyncio.TimerHandle, at a fraction of its cost."""
+    """Stands in for asyncio's handles, at a fraction of its cost."""
 
     __slots__ = ("args", "callback", "context", "due")
 
@@ -52,15 +53,13 @@ class Timer:
 
 
 class _IdleSelector(selectors.SelectSelector):
-    """Never looks at a descriptor. Where a real loop would block, this one lets time pass."""
+    """Never looks at a descriptor. Where a real loop would block, ours does its own work."""
 
-    def __init__(self, when_idle: Callable[[], None], yield_cpu: Callable[[], None] | None) -> None:
+    def __init__(self, when_idle: Callable[[], None]) -> None:
         super().__init__()
-        self._when_idle, self._yield_cpu = when_idle, yield_cpu
+        self._when_idle = when_idle
 
     def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
-        if self._yield_cpu:
-            self._yield_cpu()
         if timeout is None:
             self._when_idle()
         return []
@@ -73,11 +72,22 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         self._timers: list[tuple[int, int, Timer]] = []
         self._order = itertools.count()
         self._sweep_at = 1024
-        self._woken = False
+        self._woken = self._interrupted = False
         self._listeners: dict[int, Callable[[], asyncio.Protocol]] = {}
         self._silent_pair: tuple[socket.socket, socket.socket] | None = None
-        yield_cpu = self._pace.yield_cpu if self._pace.shares_cpu else None
-        super().__init__(_IdleSelector(self._let_time_pass, yield_cpu))
+        self._soon: deque[Timer] = deque()
+        super().__init__(_IdleSelector(self._work))
+
+    def call_soon(
+        self, callback: Callable[[*Args], object], *args: *Args, context: Context | None = None
+    ) -> asyncio.Handle:
+        """In a queue of our own, since asyncio's turn of the loop costs more than most callbacks."""
+        self._soon.append(timer := Timer(0.0, callback, args, copy_context() if context is None else context))
+        return timer  # type: ignore[return-value]
+
+    def stop(self) -> None:
+        super().stop()
+        self._interrupted = True
 
     def time(self) -> float:
         return self._now
@@ -108,9 +118,25 @@ class VirtualLoop(asyncio.SelectorEventLoop):
             self._timers = [entry for entry in self._timers if entry[2].callback]
             heapq.heapify(self._timers)
             self._sweep_at = 2 * len(self._timers) + 1024
-        return cast(asyncio.TimerHandle, timer)
+        return timer  # type: ignore[return-value]
 
-    def _let_time_pass(self) -> None:
+    def _work(self) -> None:
+        """Run callbacks and timers, until asyncio's own loop has something to do."""
+        soon, shares_cpu = self._soon, self._pace.shares_cpu
+        while not self._interrupted:
+            timer = soon.popleft() if soon else self._next_timer()
+            if shares_cpu:
+                self._pace.yield_cpu()
+            if timer and (callback := timer.callback):
+                try:
+                    callback(*timer.args) if timer.context is None else timer.context.run(
+                        callback, *timer.args
+                    )
+                except Exception as error:
+                    self.call_exception_handler({"message": "A callback failed", "exception": error})
+        self._interrupted = False
+
+    def _next_timer(self) -> Timer | None:
         timers = self._timers
         while timers and timers[0][2].callback is None:
             heapq.heappop(timers)
@@ -119,24 +145,16 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         if due > self._now + 1e-6 and (self._woken or not self._pace.wait_for(due)):
             self._woken = False
             self._now = max(self._now, min(due - 2e-6, self._pace.position()))
-            return
-        timer = heapq.heappop(timers)[2]
+            return None
         if due > self._now:
             self._now = due
-        if timer.context and timer.callback:
-            self.call_soon(timer.callback, *timer.args, context=timer.context)
-        elif timer.callback:
-            # Nothing else is ready, so it runs here, and spares a turn of the loop.
-            try:
-                timer.callback(*timer.args)
-            except Exception as error:
-                self.call_exception_handler({"message": "A timer failed", "exception": error})
+        return heapq.heappop(timers)[2]
 
     def call_soon_threadsafe(
         self, callback: Callable[[*Args], object], *args: *Args, context: Context | None = None
     ) -> asyncio.Handle:
         handle = super().call_soon_threadsafe(callback, *args, context=context)
-        self._woken = True
+        self._woken = self._interrupted = True
         self._pace.wake()
         return handle
 
@@ -171,6 +189,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     def close(self) -> None:
         super().close()
         self._timers.clear()
+        self._soon.clear()
         self._listeners.clear()
         for end in self._silent_pair or ():
             end.close()

@@ -31,7 +31,7 @@ class Budget:
             silent = {"faults": [{"kind": "hang"}]}
             keys = {"server": silent, "backups": dict.fromkeys(scenario.backups, silent), "horizon": "7d"}
             outage = checked({**keys, "client": scenario.client.to_dict()})
-            requests = int(simulate(outage, Jitter(0.0)).figures["requests"])
+            requests = simulate(outage, Jitter(0.0)).requests
         return cls(scenario, worst, requests, assume, limit)
 
     @property

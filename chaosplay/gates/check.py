@@ -1,7 +1,9 @@
 """A scenario, run and judged against its gate."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from chaosplay.errors import InputError
 from chaosplay.gates.limits import what_slowed
@@ -30,6 +32,8 @@ class Checked:
     earlier: dict[str, float] | None = None
     seed: int | None = None
     clock: str = ""
+    findings: Sequence[Any] = ()
+    """Why it failed, if it did."""
 
     @property
     def status(self) -> Status:

@@ -17,7 +17,7 @@ _SLOWEST = 5
 Limit = float | str | None
 
 
-class Case(NamedTuple):
+class TimedCase(NamedTuple):
     name: str
     seconds: float
     raised: bool = False
@@ -25,9 +25,9 @@ class Case(NamedTuple):
 
 class Latency:
     def __init__(self, clock: Callable[[], float] = time.perf_counter) -> None:
-        self.cold: Case | None = None
+        self.cold: TimedCase | None = None
         """The first case. It pays for imports and connections, and is never among the samples."""
-        self.samples: list[Case] = []
+        self.samples: list[TimedCase] = []
         self._clock = clock
 
     @contextmanager
@@ -38,7 +38,7 @@ class Latency:
             yield
             raised = False
         finally:
-            case = Case(name, self._clock() - began, raised)
+            case = TimedCase(name, self._clock() - began, raised)
             if self.cold is None:
                 self.cold = case
             else:

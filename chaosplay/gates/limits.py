@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from chaosplay.errors import InputError
 from chaosplay.gates.verdict import Check, compare, judge_durations, too_few
-from chaosplay.model.worst_case import ASSUMPTIONS, WorstCase, worst_case
+from chaosplay.model.worst_case import ASSUMING, WorstCase, worst_case
 from chaosplay.results.inferred import Reading
 from chaosplay.results.result import Result
 from chaosplay.scenario.document import Document
@@ -17,7 +17,7 @@ from chaosplay.trace.stats import PERCENTILES, percentile
 from chaosplay.trace.trace import Trace
 
 _GUESS = "rests on a guess at which requests are one call"
-NOT_SEEN_BY_A_SERVER = ("success", "cold_start")
+NOT_SEEN_BY_A_SERVER = ("success", "answered", "cold_start")
 
 
 def require_judgeable(limits: Limits, load: Load, source: str) -> None:
@@ -45,9 +45,9 @@ def _worst_case(limits: Limits, limit: float, worst: WorstCase, slowest: float, 
     if slowest == math.inf:
         return compare("worst_case", limit, None, f"a {source} call hung")
     if computed is not None and slowest > max(computed, limit):
-        note = f"a {source} call; the computed figure, {ASSUMPTIONS[assumption]}, is {seconds(computed)}"
+        note = f"a {source} call; the computed figure, {ASSUMING[assumption]}, is {seconds(computed)}"
         return compare("worst_case", limit, slowest, note)
-    return compare("worst_case", limit, computed, f"computed, {ASSUMPTIONS[assumption]}")
+    return compare("worst_case", limit, computed, f"computed, {ASSUMING[assumption]}")
 
 
 def judge(limits: Limits, result: Result) -> list[Check]:
@@ -69,6 +69,8 @@ def _judge(limits: Limits, name: str, result: Result, reading: Reading) -> Check
         answered = sorted(call.duration or 0 for call in result.calls if call.outcome == "ok")
         note = met_by_failing(name, limit, answered, len(durations)) if check.status == "pass" else ""
         return replace(check, note=note, hollow=True) if note else check
+    if name == "answered":
+        return compare(name, limit, result.trace.answered)
     if name != "worst_case":
         return compare(name, limit, getattr(reading if name in reading._fields else result.summary, name))
     if not inferred:
@@ -110,7 +112,7 @@ def _allowing_for_guesses(limits: Limits, check: Check, result: Result) -> Check
 
 
 def met_by_failing(name: str, limit: float, answered: Sequence[float], calls: int) -> str:
-    """`answered` holds the sorted durations of the calls that succeeded."""
+    """A note, if the limit would fail on `answered`, the sorted durations of the calls that succeeded."""
     if not answered:
         return "met only because calls failed fast: none was answered"
     alone, failed = percentile(answered, PERCENTILES[name]), calls - len(answered)
@@ -121,12 +123,12 @@ def met_by_failing(name: str, limit: float, answered: Sequence[float], calls: in
 
 def judge_prediction(limits: Limits, result: Result) -> list[Check]:
     """Where a predicted range straddles its limit, the check is uncertain. Cold start is never predicted."""
-    prediction, load, checks = result.prediction, result.scenario.load, []
+    prediction, checks = result.prediction, []
     if prediction is None:
         return []
     summary = prediction.timeline.summary()
     hung = _durations(prediction.timeline) if prediction.timeline.totals.outcomes["hung"] else []
-    calls = max(summary.calls, 1) if prediction.runs else load.expected_calls
+    calls = prediction.calls
     for name, limit in limits.given().items():
         if name == "cold_start":
             continue
@@ -141,8 +143,9 @@ def judge_prediction(limits: Limits, result: Result) -> list[Check]:
             best, worst = (
                 _worst_case(limits, limit, prediction.worst_case, end, "predicted") for end in prediction.max
             )
-        elif name == "success":
-            worst, best = (compare(name, limit, end / calls) for end in prediction.ok)
+        elif name in ("success", "answered"):
+            by_backup = (prediction.timeline.answered - summary.success) * (name == "answered")
+            worst, best = (compare(name, limit, min(1, end / calls + by_backup)) for end in prediction.ok)
         elif name == "amplification":
             per_request = summary.amplification / max(1, summary.requests) * summary.calls / calls
             best, worst = (compare(name, limit, end * per_request) for end in prediction.requests)
@@ -153,7 +156,7 @@ def judge_prediction(limits: Limits, result: Result) -> list[Check]:
 
 
 def what_slowed(checks: Sequence[Check], p50: float, earlier_p50: float | None = None) -> str:
-    """p95 is the gate and p50 the control."""
+    """A sentence on whether all calls slowed or only the tail, if a percentile failed."""
     tails = [check for check in checks if check.name in ("p90", "p95", "p99") and check.status == "fail"]
     median = next((check for check in checks if check.name == "p50"), None)
     if median and median.status == "fail":

@@ -5,6 +5,7 @@ from chaosplay.layers.deadline import Deadline
 from chaosplay.layers.fallback import Fallback
 from chaosplay.layers.layer import Layer
 from chaosplay.layers.retry import Retry
+from chaosplay.layers.throttle import Throttle
 from chaosplay.layers.verify import Verify
 
 LAYERS: dict[str, type[Layer]] = {
@@ -13,4 +14,5 @@ LAYERS: dict[str, type[Layer]] = {
     "deadline": Deadline,
     "fallback": Fallback,
     "verify": Verify,
+    "throttle": Throttle,
 }

@@ -62,7 +62,7 @@ class Circuit(SharedState):
             self._probes -= 1
 
     def retire(self, now: float) -> None:
-        """The breaker was switched off. Calls still on their way pass through it unheard."""
+        """The breaker was switched off. Calls still on their way no longer change its state."""
         if self.state != "closed":
             self._become("closed", now)
         self._on_change = lambda at, state: None
@@ -77,6 +77,7 @@ class Breaker(Layer):
     """Fails each try at once, sending nothing, while the provider seems to be down. Shared by all calls."""
 
     main_key = "threshold"
+    depth = 3
     at_most_one = True
     example: ClassVar[Mapping[str, object]] = {"threshold": 3, "cooldown": "10s"}
 

@@ -57,7 +57,7 @@ class Cost(NamedTuple):
 
 
 class Assumed(NamedTuple):
-    """The terms of one worst case."""
+    """What a worst case assumes of the waits and of the provider."""
 
     bare: Cost
     """The client with no layers."""

@@ -29,7 +29,7 @@ class Retry(Layer):
     """Tries again after an exception, with a real retry library."""
 
     main_key = "retries"
-    depth = 1
+    depth = 2
     example: ClassVar[Mapping[str, object]] = {"retries": 2}
 
     via: str = options(

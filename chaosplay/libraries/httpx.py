@@ -12,6 +12,7 @@ HTTPX = Library(
     retries=None,
     pool=100,
     fair_pool=False,
+    pool_cost=5e-6,
     exceptions=Exceptions(
         statuses={},
         other_4xx="HTTPStatusError",

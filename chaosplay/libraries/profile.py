@@ -71,6 +71,8 @@ class Library:
     """For async streams only."""
     pool: int
     fair_pool: bool = True
+    pool_cost: float = 0.0
+    """CPU seconds that each free connection costs, for each pair of requests that wait for one."""
     own_keys: tuple[str, ...] = ()
     """The keys of `[client]` that only this library has."""
     exceptions: Exceptions

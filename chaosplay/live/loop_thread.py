@@ -65,7 +65,7 @@ class LoopThread(ABC):
         self.error = self.error or for_the_user(error)
         self.stop()
 
-    def _hear(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    def _on_stray_exception(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         """The loop's handler for exceptions that nothing awaits, such as a timer's."""
         error = context.get("exception")
         if getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE):
@@ -77,7 +77,7 @@ class LoopThread(ABC):
 
     def _run(self) -> None:
         async def main() -> None:
-            asyncio.get_running_loop().set_exception_handler(self._hear)
+            asyncio.get_running_loop().set_exception_handler(self._on_stray_exception)
             stop_the_run.set(self.fail)
             self._task = asyncio.current_task()
             if not self._stopping:

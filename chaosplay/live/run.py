@@ -85,7 +85,7 @@ class LiveRun(LoopThread):
     def stop(self) -> None:
         super().stop()
         if self.pace:
-            # Ending needs the loop to turn; stopping the thread keeps it from jumping first.
+            # A paused loop would never see the stop. It sees it before any more time passes.
             self.pace.adjust(paused=False)
 
     def change(self, scenario: Scenario, label: str) -> None:

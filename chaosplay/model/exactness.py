@@ -11,14 +11,10 @@ across the edge of a fault's window. This module looks for each of those. If it 
 samples many runs instead.
 """
 
-from bisect import bisect_right
-from collections import defaultdict
-
 from chaosplay.layers.deadline import Deadline
-from chaosplay.model.simulation import Simulation
+from chaosplay.model.simulation import Tally
 from chaosplay.scenario.faults import Freeze
 from chaosplay.scenario.schema import Scenario
-from chaosplay.trace import events as e
 
 
 def shares_state(scenario: Scenario) -> bool:
@@ -32,44 +28,34 @@ def shares_state(scenario: Scenario) -> bool:
     )
 
 
-def calls_interact(scenario: Scenario, slowest: Simulation) -> bool:
-    in_flight = overlap = 0
-    for event in slowest.events:
-        in_flight += (type(event) is e.CallStarted) - (type(event) is e.CallEnded)
-        overlap = max(overlap, in_flight)
-    return overlap > scenario.client.effective.pool or (overlap > 1 and _races_when_overlapping(scenario))
+def calls_interact(scenario: Scenario, run: Tally) -> bool:
+    at_once = run.most_at_once
+    return at_once > scenario.client.effective.pool or (at_once > 1 and _races_when_overlapping(scenario))
 
 
 def _races_when_overlapping(scenario: Scenario) -> bool:
-    return any(fault.first for server in scenario.providers.values() for fault in server.faults) or any(
+    return any(fault.first for fault in scenario.faults) or any(
         layer.couples for layer in scenario.client.layers
     )
 
 
-def same_events(scenario: Scenario, one: Simulation, other: Simulation) -> bool:
-    faults = [fault for server in scenario.providers.values() for fault in server.faults]
-    if any(isinstance(fault, Freeze) for fault in faults):
-        # A request that arrives later in a freeze waits less, so durations no longer grow with the jitter.
-        return False
-    edges = sorted({edge for fault in faults for edge in (fault.start, fault.until) if edge})
-    return _digests(one, edges) == _digests(other, edges)
+def window_edges(scenario: Scenario) -> list[float]:
+    return sorted({edge for fault in scenario.faults for edge in (fault.start, fault.until) if edge})
 
 
-def _digests(run: Simulation, edges: list[float]) -> dict[int | None, int]:
-    """For each call, a digest of what happened to it, without the times."""
-    digests: dict[int | None, int] = defaultdict(int)
-    for event in run.events:
-        if type(event) is e.RequestArrived:
-            fact: object = (event.provider, bisect_right(edges, event.at))
-        elif type(event) is e.AttemptAnswered:
-            fact = event.status
-        elif type(event) is e.LayerActed:
-            fact = event.action
-        elif type(event) is e.BackoffStarted and event.layer != "sdk":
-            fact = event.layer
-        elif type(event) is e.CallEnded:
-            fact = (event.outcome, event.error)
-        else:
-            continue
-        digests[event.call] = hash((digests[event.call], fact))
-    return digests
+def same_events(scenario: Scenario, one: Tally, other: Tally) -> bool:
+    # A request that arrives later in a freeze waits less, so durations no longer grow with the jitter.
+    return one.digests == other.digests and not any(isinstance(fault, Freeze) for fault in scenario.faults)
+
+
+def calls_are_alike(scenario: Scenario, longest_call: float) -> bool:
+    """Whether each call goes as it would alone, and as every other does, but for its jitter."""
+    load, client = scenario.load, scenario.client
+    at_once = load.rate * longest_call + 1 if load.rate else load.concurrency or 1
+    return at_once <= client.effective.pool and not (
+        shares_state(scenario)
+        or scenario.has_chance
+        or client.sync
+        or window_edges(scenario)
+        or _races_when_overlapping(scenario)
+    )

@@ -1,20 +1,29 @@
 """Where in its window each modelled wait falls."""
 
 import random
+from typing import Self
 
 from chaosplay.libraries.profile import Window
+from chaosplay.scenario.schema import Scenario
+
+FEW_CALLS = 10
 
 
 class Jitter:
-    """A fixed position, from 0 (every wait at its shortest) to 1, or a random one for each wait."""
+    """A fixed position, from 0 (every wait at its shortest) to 1; or for a seed, a random one each time."""
 
-    def __init__(self, position: float | random.Random) -> None:
-        self._next = position.random if isinstance(position, random.Random) else lambda: position
+    def __init__(self, position: float | str) -> None:
+        self._position = random.Random(position) if isinstance(position, str) else position
         self.mattered = False
+
+    @classmethod
+    def typical(cls, scenario: Scenario) -> Self:
+        """For the one run that stands for a scenario. A crowd with equal waits would move in lockstep."""
+        return cls(0.5 if scenario.load.expected_calls <= FEW_CALLS else f"model {scenario.seed} 0")
 
     def pick(self, window: Window) -> float:
         low, high = window
         if low == high:
             return low
-        self.mattered = True
-        return low + (high - low) * self._next()
+        self.mattered, position = True, self._position
+        return low + (high - low) * (position.random() if isinstance(position, random.Random) else position)

@@ -24,7 +24,7 @@ class ModelledLibrary:
         self._rules, self._names = settings.profile.retries, settings.profile.exceptions
         self._needs_finish = bool(settings.require_finish_signal)
         self._provider, self._jitter = provider, jitter
-        self._pool = Pool(self._effective.pool, settings.profile.fair_pool)
+        self._pool = Pool(self._effective.pool, settings.profile.fair_pool, self._effective.timeouts.pool)
         self._loop = asyncio.get_running_loop()
 
     async def __call__(self, step: CallStep) -> Reply:
@@ -68,7 +68,7 @@ class ModelledLibrary:
         hopeless, exchange, read_to_the_end = False, None, False
         try:
             if not connected:
-                connected = await self._pool.wait(self._effective.timeouts.pool)
+                connected = await self._pool.wait()
                 if not connected:
                     return (ending := Ending.POOL_TIMEOUT)
                 recorder.emit(e.AttemptSent(recorder.now(), step.call, attempt))

@@ -42,9 +42,10 @@ class Prediction:
     max: Range
     worst_case: WorstCase
     timeline: Trace = field(repr=False, compare=False)
-    """One of the model's runs."""
+    """One of the model's runs. Of a large load, it may hold only some calls."""
+    calls: int
     durations: dict[int, Range] = field(repr=False, compare=False, default_factory=dict)
-    """By call, over all of the model's runs."""
+    """By call, for the timeline's calls, over all of the model's runs."""
     settled: bool = True
     """False for a first estimate, with more runs to come."""
 

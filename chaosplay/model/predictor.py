@@ -1,7 +1,6 @@
 """Turns runs of the model into predicted ranges."""
 
 import math
-import random
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -11,22 +10,25 @@ from typing import Any
 from chaosplay.errors import InputError
 from chaosplay.jobs import Job
 from chaosplay.model import exactness
-from chaosplay.model.jitter import Jitter
+from chaosplay.model.cores import Cores
+from chaosplay.model.jitter import FEW_CALLS, Jitter
 from chaosplay.model.prediction import COUNTS, Prediction, Range
-from chaosplay.model.simulation import Change, Simulation, simulate
+from chaosplay.model.simulation import Change, Tally, simulate
 from chaosplay.model.worst_case import worst_case
 from chaosplay.scenario.schema import Scenario
-from chaosplay.trace.events import CallEnded, Event, microseconds
+from chaosplay.trace.events import microseconds
+from chaosplay.trace.stats import PERCENTILES
 from chaosplay.trace.trace import Trace
 
 # Of 400 runs, the lowest and highest miss a further one once in 200 times; five figures are judged.
 MOST_RUNS, FEWEST_RUNS = 400, 5
 _EVENTS_TO_SPEND = 200_000
-# With this few calls, all waits may well fall near one end together, so both ends are sampled too.
-_FEW_CALLS = 10
 # A run this short is over so soon that an estimate waits for the two that may make it exact.
 _QUICK_EVENTS = 200
 _FIRST_ESTIMATE_EVENTS = 512 * 24
+# Unless it must be whole, a timeline holds at most so many calls, and fewer if they are all alike.
+_MOST_TRACED, _MOST_ALIKE = 10_000, 2000
+_SECONDS_A_CALL = 1e-4
 # Student's t for 99.5%, two-sided, by the degrees of freedom from which it applies.
 _T = {4: 5.60, 5: 4.77, 6: 4.32, 7: 4.03, 8: 3.83, 10: 3.58, 15: 3.29, 20: 3.15, 30: 3.03, 60: 2.91}
 
@@ -35,16 +37,17 @@ def predict(
     scenario: Scenario,
     changes: Sequence[Change] = (),
     *,
-    on_estimate: Callable[[Prediction], None] | None = None,
-    on_progress: Callable[[float], None] | None = None,
+    on_estimate: Callable[[Prediction], None] = lambda estimate: None,
+    on_progress: Callable[[float], object] = lambda share: None,
     share_cpu: bool = False,
+    whole: bool = False,
 ) -> Prediction:
     """`on_estimate` gets first results early. `on_progress` is called often, and may raise to give up."""
     if scenario.load.endless:
         raise InputError(
             'load.duration: "none" has no end to predict. Give a duration, or a number of calls.'
         )
-    return _Sampler(scenario, changes, on_estimate, on_progress, share_cpu).predict()
+    return _Predictor(scenario, changes, on_estimate, on_progress, share_cpu, whole).predict()
 
 
 def predicting(scenario: Scenario, **options: Any) -> Callable[[Job[Prediction]], Prediction]:
@@ -54,117 +57,159 @@ def predicting(scenario: Scenario, **options: Any) -> Callable[[Job[Prediction]]
     )
 
 
+def trace_for(scenario: Scenario) -> Trace:
+    return Trace(every=math.ceil(scenario.load.expected_calls / _MOST_TRACED))
+
+
 @dataclass
-class _Sampler:
-    _scenario: Scenario
-    _changes: Sequence[Change]
-    _on_estimate: Callable[[Prediction], None] | None
-    _on_progress: Callable[[float], None] | None
-    _share_cpu: bool
+class _Predictor:
+    scenario: Scenario
+    changes: Sequence[Change]
+    on_estimate: Callable[[Prediction], None]
+    on_progress: Callable[[float], object]
+    share_cpu: bool
+    whole: bool
 
     def __post_init__(self) -> None:
-        latest = self._changes[-1].scenario if self._changes else self._scenario
+        latest = self.changes[-1].scenario if self.changes else self.scenario
         self._worst = worst_case(latest.client, latest.load.steps)
+        self._calls = int(self.scenario.load.expected_calls)
+        self._timeline = Trace() if self.whole else trace_for(self.scenario)
         self._figures: list[dict[str, float]] = []
         self._durations: dict[int, Range] = {}
-        self._done, self._planned = 0, 1
-        self._reported = 0.0
+        self._done, self._planned = 0.0, 1
 
     def predict(self) -> Prediction:
-        scenario = self._scenario
-        few = scenario.load.expected_calls <= _FEW_CALLS
-        independent = not (self._changes or exactness.shares_state(scenario))
+        independent = not (self.changes or exactness.shares_state(self.scenario))
+        if independent and self._calls > FEW_CALLS and (prediction := self._from_one_call()):
+            return prediction
+        with Cores(self._report) as cores:
+            return self._from_whole_runs(independent, cores)
+
+    def _from_one_call(self) -> Prediction | None:
+        """Where all calls are alike, two runs of one call give the exact ranges."""
+        alone = self.scenario.with_load(calls=1, duration=None)
+        if not exactness.calls_are_alike(self.scenario, 0):
+            return None
+        ends = low, high = [work(watch=self._report) for work in self._both_ends(alone)]
+        if not (
+            exactness.same_events(alone, low, high)
+            and exactness.calls_are_alike(self.scenario, high.durations[0])
+        ):
+            return None
+        self._timeline = Trace()
+        shown = self._calls if self.whole else min(self._calls, _MOST_ALIKE)
+        self._first_run(self.scenario.with_load(calls=shown, duration=None))
+        counts = {name: low.figures[name] * self._calls for name in COUNTS}
+        self._figures = [end.figures | counts for end in ends[: 1 + low.met_jitter]]
+        self._durations = dict.fromkeys(self._timeline.calls, Range(low.durations[0], high.durations[0]))
+        return self._result(exact=True)
+
+    def _from_whole_runs(self, independent: bool, cores: Cores) -> Prediction:
+        scenario, few = self.scenario, self._calls <= FEW_CALLS
         self._planned = 3 if independent else FEWEST_RUNS
-        jitter = Jitter(0.5 if few else self._dice())
-        first = self._run(jitter)
+        # Helpers can begin on the further runs while the first, with its trace, is played here.
+        cores.expect(self._calls * _SECONDS_A_CALL)
+        further = cores.each(
+            self._both_ends(scenario) if few or independent else self._samples(1, FEWEST_RUNS)
+        )
+        first = self._first_run(scenario)
+        self._calls = len(first.durations)
         self._keep(first)
-        timeline = Trace(first.events)
-        if not jitter.mattered:
-            return self._result(timeline, exact=independent and not exactness.calls_interact(scenario, first))
-        quick = len(first.events) < _QUICK_EVENTS
-        if not quick:
-            self._estimate(timeline)
-        if few or (independent and not exactness.calls_interact(scenario, first)):
-            low, high = self._run(Jitter(0.0)), self._run(Jitter(1.0))
-            apart = independent and not exactness.calls_interact(scenario, high)
-            exact = apart and exactness.same_events(scenario, low, high)
-            if exact or few:
-                self._keep(low)
-                self._keep(high)
-            if exact:
-                return self._result(timeline, exact=True)
-        if quick:
-            self._estimate(timeline)
-        wanted = MOST_RUNS if few else max(FEWEST_RUNS, min(MOST_RUNS, _EVENTS_TO_SPEND // len(first.events)))
-        wanted = min(wanted, max(FEWEST_RUNS, 2 * _EVENTS_TO_SPEND // len(first.events)))
-        self._planned = self._done + wanted - len(self._figures)
-        while len(self._figures) < wanted:
-            self._keep(self._run(Jitter(self._dice())))
-        return self._result(timeline, exact=False, extrapolate=not few and wanted < MOST_RUNS)
+        apart = independent and not exactness.calls_interact(scenario, first)
+        if not first.met_jitter:
+            return self._result(exact=apart)
+        if first.events >= _QUICK_EVENTS:
+            self._estimate()
+        if few or independent:
+            low, high = further
+            exact = (
+                apart
+                and not exactness.calls_interact(scenario, high)
+                and exactness.same_events(scenario, low, high)
+            )
+            # With few calls, all waits may well fall near one end together, so both ends count as samples.
+            further = iter((low, high) if exact or few else ())
+        else:
+            exact = False
+        wanted = max(FEWEST_RUNS, min(MOST_RUNS, (1 + few) * _EVENTS_TO_SPEND // first.events))
+        self._planned = 3 if exact else wanted
+        for run in further:
+            self._keep(run)
+        if exact:
+            return self._result(exact=True)
+        self._estimate()
+        for run in cores.each(self._samples(len(self._figures), wanted)):
+            self._keep(run)
+        return self._result(exact=False, extrapolate=not few and wanted < MOST_RUNS)
 
-    def _estimate(self, timeline: Trace) -> None:
-        if self._on_estimate:
-            self._on_estimate(replace(self._result(timeline, exact=False), settled=False))
+    def _run(self, scenario: Scenario, jitter: float | str, **options: Any) -> Callable[..., Tally]:
+        return partial(simulate, scenario, Jitter(jitter), self.changes, share_cpu=self.share_cpu, **options)
 
-    def _dice(self) -> random.Random:
-        return random.Random(f"model {self._scenario.seed} {self._done}")
+    def _both_ends(self, scenario: Scenario) -> list[Callable[..., Tally]]:
+        return [self._run(scenario, end, tally=Tally(exactness.window_edges(scenario))) for end in (0.0, 1.0)]
 
-    def _run(self, jitter: Jitter) -> Simulation:
-        seen = ended = 0
+    def _samples(self, first: int, end: int) -> list[Callable[..., Tally]]:
+        return [self._run(self.scenario, f"model {self.scenario.seed} {run}") for run in range(first, end)]
 
-        def watch(events: list[Event]) -> None:
-            nonlocal seen, ended
-            ended += sum(type(event) is CallEnded for event in events[seen:])
-            seen = len(events)
-            part = min(1, ended / self._scenario.load.expected_calls)
-            self._report(part)
-            if self._on_estimate and not self._done and seen == _FIRST_ESTIMATE_EVENTS and part:
-                self._on_estimate(self._scaled_up(Simulation(events[:]), part))
+    def _first_run(self, scenario: Scenario) -> Tally:
+        tally = Tally()
 
-        self._report(0)
-        watched = watch if self._on_progress or self._on_estimate else None
-        run = simulate(self._scenario, jitter, self._changes, watched, self._share_cpu)
-        self._done += 1
-        return run
+        def watch() -> None:
+            self._done = min(1, tally.ended / scenario.load.expected_calls)
+            self._report()
+            if tally.events == _FIRST_ESTIMATE_EVENTS and tally.ended:
+                self.on_estimate(self._scaled_up(Trace(self._timeline.events)))
 
-    def _report(self, part_of_a_run: float) -> None:
-        self._reported = max(self._reported, min(0.99, (self._done + part_of_a_run) / self._planned))
-        if self._on_progress:
-            self._on_progress(self._reported)
+        options: Any = {"trace": self._timeline, "tally": tally, "watch": watch, "share_cpu": self.share_cpu}
+        return simulate(scenario, Jitter.typical(self.scenario), self.changes, **options)
 
-    def _keep(self, run: Simulation) -> None:
+    def _report(self) -> None:
+        self.on_progress(min(0.99, self._done / self._planned))
+
+    def _keep(self, run: Tally) -> None:
         self._figures.append(run.figures)
-        for _, call, duration, *_ in run.endings:
+        self._done = len(self._figures)
+        for call in self._timeline.calls:
+            # Knobs turned during a run can make the number of calls depend on the jitter.
+            duration = run.durations[min(call, len(run.durations) - 1)]
             known = self._durations.get(call)
             if known is None:
                 self._durations[call] = Range(duration, duration)
             elif not known.low <= duration <= known.high:
                 self._durations[call] = Range(min(known.low, duration), max(known.high, duration))
 
-    def _scaled_up(self, beginning: Simulation, part: float) -> Prediction:
-        """A rough estimate from the calls that a long first run has finished so far."""
-        timeline = Trace(beginning.events)
-        requests = sum(call.requests for call in timeline.in_order if call.outcome)
-        figures = beginning.figures | {"requests": round(requests / part)}
-        figures["ok"] = round(figures["ok"] / part)
-        ranges: dict[str, Any] = {name: Range(value, value) for name, value in figures.items()}
-        return Prediction(False, 0, worst_case=self._worst, timeline=timeline, settled=False, **ranges)
+    def _estimate(self) -> None:
+        self.on_estimate(replace(self._result(exact=False), settled=False))
 
-    def _result(self, timeline: Trace, exact: bool, extrapolate: bool = False) -> Prediction:
-        ranges: dict[str, Any] = {}
+    def _scaled_up(self, beginning: Trace) -> Prediction:
+        """A rough estimate from the calls that a long first run has finished so far."""
+        ended = [call for call in self._timeline.in_order if call.outcome]
+        scale, summary = self._calls / max(1, len(ended)), self._timeline.summary()
+        figures = {name: getattr(summary, name) for name in PERCENTILES}
+        figures["requests"] = round(scale * sum(call.requests for call in ended))
+        figures["ok"] = round(scale * sum(call.outcome == "ok" for call in ended))
+        ranges: dict[str, Any] = {name: Range(value, value) for name, value in figures.items()}
+        return Prediction(
+            False, 0, worst_case=self._worst, timeline=beginning, calls=self._calls, settled=False, **ranges
+        )
+
+    def _result(self, exact: bool, extrapolate: bool = False) -> Prediction:
+        parts: dict[str, Any] = {
+            "timeline": self._timeline,
+            "calls": self._calls,
+            "durations": dict(self._durations),
+        }
         for name in self._figures[0]:
             values = [figures[name] for figures in self._figures]
             low, high = _interval(values) if extrapolate else (min(values), max(values))
             if name in COUNTS:
-                most = len(timeline.calls) if name == "ok" else math.inf
-                ranges[name] = Range(math.floor(low), min(most, math.ceil(high)))
+                most = self._calls if name == "ok" else math.inf
+                parts[name] = Range(math.floor(low), min(most, math.ceil(high)))
             else:
-                bound = math.inf if self._changes else self._worst.any or math.inf
-                ranges[name] = Range(microseconds(low), microseconds(min(high, bound)))
-        runs, durations = len(self._figures), dict(self._durations)
-        return Prediction(
-            exact, runs, worst_case=self._worst, timeline=timeline, durations=durations, **ranges
-        )
+                bound = math.inf if self.changes else self._worst.any or math.inf
+                parts[name] = Range(microseconds(low), microseconds(min(high, bound)))
+        return Prediction(exact, len(self._figures), worst_case=self._worst, **parts)
 
 
 def _interval(values: list[float]) -> tuple[float, float]:

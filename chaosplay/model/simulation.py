@@ -1,8 +1,11 @@
-"""One run of the model."""
+"""One run of the model. It keeps figures, and a trace only where one is asked for."""
 
 import asyncio
+import zlib
+from array import array
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from chaosplay.clock.pace import Pace
@@ -12,8 +15,12 @@ from chaosplay.model.clients import ModelledClients
 from chaosplay.model.jitter import Jitter
 from chaosplay.runner.runner import Runner
 from chaosplay.scenario.schema import Scenario
-from chaosplay.trace.events import CallEnded, Event, Recorder, RequestArrived
+from chaosplay.trace import events as e
+from chaosplay.trace.events import Event, Recorder
 from chaosplay.trace.stats import PERCENTILES, percentile
+from chaosplay.trace.trace import Trace
+
+_BATCH = 512
 
 
 class Change(NamedTuple):
@@ -23,33 +30,77 @@ class Change(NamedTuple):
     scenario: Scenario
 
 
-class Simulation:
-    def __init__(self, events: list[Event]) -> None:
-        self.events = events
+class Tally:
+    """What a prediction needs of a run."""
 
-    @cached_property
-    def endings(self) -> list[CallEnded]:
-        return [event for event in self.events if type(event) is CallEnded]
+    def __init__(self, edges: Sequence[float] | None = None) -> None:
+        """With `edges`, the moments at which a fault begins or ends, it also digests each call's events."""
+        self.events = self.requests = self.ok = self.ended = self.most_at_once = 0
+        self.durations = array("d")
+        """By call."""
+        self.digests = array("q")
+        """By call: what happened to it, without the times."""
+        self.met_jitter = False
+        self._edges = edges
 
-    @cached_property
+    def extend(self, events: list[Event]) -> None:
+        self.events += len(events)
+        for event in events:
+            if type(event) is e.RequestArrived:
+                self.requests += 1
+            elif type(event) is e.CallStarted:
+                self.durations.append(0.0)
+                self.digests.append(0)
+                self.most_at_once = max(self.most_at_once, len(self.durations) - self.ended)
+            elif type(event) is e.CallEnded:
+                self.durations[event.call] = event.duration
+                self.ended += 1
+                self.ok += event.outcome == "ok"
+        if self._edges is not None:
+            self._digest(events, self._edges)
+
+    def _digest(self, events: list[Event], edges: Sequence[float]) -> None:
+        for event in events:
+            if type(event) is e.RequestArrived:
+                fact: object = event.provider, bisect_right(edges, event.at)
+            elif type(event) is e.AttemptAnswered:
+                fact = event.status
+            elif type(event) is e.LayerActed:
+                fact = event.action
+            elif type(event) is e.BackoffStarted and event.layer != "sdk":
+                fact = event.layer
+            elif type(event) is e.CallEnded:
+                fact = event.outcome, event.error
+            else:
+                continue
+            self.digests[event.call or 0] = hash((self.digests[event.call or 0], _number_for(fact)))
+
+    @property
     def figures(self) -> dict[str, float]:
-        durations = sorted(ending.duration for ending in self.endings) or [0.0]
-        return {
-            "requests": sum(type(event) is RequestArrived for event in self.events),
-            "ok": sum(ending.outcome == "ok" for ending in self.endings),
-            **{name: percentile(durations, share) for name, share in PERCENTILES.items()},
-        }
+        ordered = sorted(self.durations) or [0.0]
+        times = {name: percentile(ordered, share) for name, share in PERCENTILES.items()}
+        return {"requests": self.requests, "ok": self.ok, **times}
+
+
+@cache
+def _number_for(fact: object) -> int:
+    """The hash of a text differs between processes."""
+    return zlib.crc32(repr(fact).encode())
 
 
 def simulate(
     scenario: Scenario,
     jitter: Jitter,
     changes: Sequence[Change] = (),
-    watch: Callable[[list[Event]], None] | None = None,
+    *,
+    trace: Trace | None = None,
+    tally: Tally | None = None,
+    watch: Callable[[], object] = lambda: None,
     share_cpu: bool = False,
-) -> Simulation:
-    """`watch` sees the events so far every few milliseconds, and may raise to end the simulation."""
+) -> Tally:
+    """`watch` is called every few milliseconds, and may raise to end the simulation."""
     events: list[Event] = []
+    figures = tally or Tally()
     loop = VirtualLoop(Pace(share_cpu=share_cpu))
     interruption: list[BaseException] = []
 
@@ -58,17 +109,23 @@ def simulate(
             interruption.append(error)
             task.cancel()
 
-    def emit_and_watch(event: Event) -> None:
+    def flush() -> None:
+        figures.extend(events)
+        if trace:
+            trace.extend(events)
+        events.clear()
+
+    def emit(event: Event) -> None:
         events.append(event)
-        if watch and not len(events) & 511 and not interruption:
+        if len(events) == _BATCH and not interruption:
             try:
-                watch(events)
+                flush()
+                watch()
             except BaseException as error:
                 interrupt(error)
 
     async def play() -> None:
-        recorder = Recorder(emit_and_watch if watch else events.append, loop.time)
-        runner = Runner(scenario, ModelledClients(jitter), recorder)
+        runner = Runner(scenario, ModelledClients(jitter), Recorder(emit, loop.time))
         for change in changes:
             loop.call_between(change.at, partial(runner.configure, change.scenario))
         await runner.play()
@@ -84,4 +141,6 @@ def simulate(
         raise interruption[0] from interruption[0].__cause__
     finally:
         loop.close()
-    return Simulation(events)
+    flush()
+    figures.met_jitter = jitter.mattered
+    return figures

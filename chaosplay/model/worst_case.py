@@ -8,7 +8,7 @@ from chaosplay.layers.layer import Cost
 from chaosplay.scenario.client import Client
 from chaosplay.trace.events import microseconds
 
-ASSUMPTIONS = {
+ASSUMING = {
     "timeouts": "if every attempt times out",
     "retry_after": "if each fails late with the longest Retry-After",
     "any": "whatever the provider does",

@@ -158,8 +158,7 @@ class UserFunction:
 
 def run_function(scenario: Scenario, reference: str, stated_timeouts: set[float]) -> LiveRun:
     # The layers and steps are the user's belief about their code. Only the model plays them.
-    load = scenario.load.model_copy(update={"steps": 1})
-    played = scenario.model_copy(update={"client": scenario.client.bare(), "load": load})
+    played = scenario.with_load(steps=1).model_copy(update={"client": scenario.client.bare()})
     function = partial(UserFunction, reference, stated_timeouts)
     return LiveRun(played, REAL, clients=function, environment=contextlib.nullcontext)
 

@@ -13,7 +13,7 @@ from chaosplay.scenario.faults import Fault, Freeze
 from chaosplay.scenario.schema import Server
 from chaosplay.steps import Headers, Healthy, Refusal, Step, Wait, answer_chunks
 from chaosplay.trace import events as e
-from chaosplay.trace.events import Recorder, microseconds
+from chaosplay.trace.events import Met, Recorder, microseconds
 
 # A provider that runs until it is stopped has to refuse somewhere, or its queue would fill the memory.
 ENDLESS_QUEUE = 50_000
@@ -67,15 +67,14 @@ class Provider:
         now = self._recorder.now()
         self._arrivals += 1
         key = key or RequestKey(None, self._arrivals, 0)
-        self._recorder.emit(e.RequestArrived(now, self.name, key.call, key.number > 0))
         passes, headers = self._bucket.take(now) if self._bucket else (True, ())
-        if not passes:
-            return self._refuse(Refusal(429, headers), "rate limit")
-        no_limit = ENDLESS_QUEUE if self.endless else math.inf
-        queue = no_limit if self._settings.queue is None else self._settings.queue
-        if len(self._working) >= self._slots and len(self._waiting) >= queue:
-            return self._refuse(Refusal(503, headers), "queue full")
-        fault = self._matching_fault(key, now)
+        met: Met = (
+            "rate limit" if not passes else "queue full" if self._is_full() else self._matching_rule(key, now)
+        )
+        self._recorder.emit(e.RequestArrived(now, self.name, key.call, key.number > 0, met))
+        if met in ("rate limit", "queue full"):
+            return self._refuse(Refusal(503 if passes else 429, headers), met)
+        fault = self._settings.faults[met] if isinstance(met, int) else None
         exchange = self._exchange(self._script(fault, key, stream, headers), fault.kind if fault else "")
         if self._waiting or len(self._working) >= self._slots:
             self._waiting[exchange] = None
@@ -98,14 +97,22 @@ class Provider:
                 self.leave(exchange)
             exchange.finish()
 
-    def _matching_fault(self, key: RequestKey, now: float) -> Fault | None:
+    def _is_full(self) -> bool:
+        queue = self._settings.queue
+        if queue is None and not self.endless:
+            return False
+        return len(self._working) >= self._slots and len(self._waiting) >= (
+            ENDLESS_QUEUE if queue is None else queue
+        )
+
+    def _matching_rule(self, key: RequestKey, now: float) -> Met:
         for index, fault in enumerate(self._settings.faults):
             if not fault.covers(now) or (fault.first is not None and self._matches[index] >= fault.first):
                 continue
             if fault.probability is None or draw(self._seed, self.name, index, *key) < fault.probability:
                 self._matches[index] += 1
-                return fault
-        return None
+                return index
+        return "healthy"
 
     def _script(self, fault: Fault | None, key: RequestKey, stream: bool, headers: Headers) -> Iterator[Step]:
         delay = fault.own_delay() if fault else None

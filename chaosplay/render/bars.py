@@ -18,6 +18,7 @@ LEGEND = {
     "sdk": ("··", "sdk", "SDK backoff"),
     "hint": ("~~", "hint", "Retry-After"),
     "outer": ("──", "outer", "outer backoff"),
+    "queue": ("░░", "outer", "throttle wait"),
     "pool": ("░░", "hint", "pool wait"),
     "chunk": ("┃", "dim", "chunk"),
     "stall": ("╌╌", "dim", "no content"),
@@ -37,6 +38,8 @@ _ACTIONS = {
 
 
 def wait_kind(wait: Backoff) -> str:
+    if wait.source == "queue":
+        return "queue"
     return "hint" if wait.was_asked_for else "sdk" if wait.layer == "sdk" else "outer"
 
 
@@ -46,6 +49,8 @@ def wait_length(wait: Backoff) -> float | None:
 
 def describe_wait(wait: Backoff) -> str:
     length, layer = wait_length(wait), LAYER_NAMES.get(wait.layer, wait.layer)
+    if wait.source == "queue":
+        return f"waits {'' if length is None else seconds(length) + ' '}for its turn"
     layer = "an outer layer" if layer == "outer" else layer
     if length is not None and length < 0.0005 and wait.end is not None and not wait.planned:
         return f"{layer} retries at once"
@@ -99,7 +104,7 @@ class Painter:
         row = Row(self.scale.width)
         attempts = call.attempts if part is None else call.attempts[part.start : part.stop]
         for wait in call.backoffs:
-            if part is None or wait.after - 1 in part:
+            if part is None or wait.after - (wait.source != "queue") in part:
                 self._wait(row, wait, predicted, part is None, call.deadline)
         starts = Counter(self._attempt(row, call, attempt, predicted, part is None) for attempt in attempts)
         for attempt in attempts:

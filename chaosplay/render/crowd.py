@@ -3,30 +3,17 @@
 import math
 from typing import NamedTuple
 
-from chaosplay.keys.delay import Lognormal
+from chaosplay.provider.course import capacity_of
 from chaosplay.render import charts, digits, strips
 from chaosplay.render.cells import Line, fitted, side_by_side, width_of
 from chaosplay.render.charts import Chart, Series
 from chaosplay.render.histogram import draw_histogram, latency_line
 from chaosplay.render.scene import Picture, Scale, Scene, Viewport
 from chaosplay.render.strips import LEFT
-from chaosplay.scenario.schema import Scenario
 from chaosplay.text import number, plural, seconds
 from chaosplay.trace.trace import Trace
 
 _FIGURES_WIDTH = 21
-
-
-def capacity_of(scenario: Scenario) -> float | None:
-    """Requests a second that the provider can answer when healthy."""
-    server, limits = scenario.server, []
-    delay = server.delay.mean if isinstance(server.delay, Lognormal) else server.delay
-    work = delay + server.chunks * server.chunk_interval * scenario.client.stream
-    if server.slots and work:
-        limits.append(server.slots / work)
-    if server.rate_limit:
-        limits.append(server.rate_limit.requests / server.rate_limit.period)
-    return min(limits, default=None)
 
 
 class _Panel(NamedTuple):

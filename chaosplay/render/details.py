@@ -79,7 +79,11 @@ def where_time_went(call: Call) -> str:
             spent.setdefault(attempt.result or "unfinished", []).append(length)
     for wait in call.backoffs:
         if wait.start <= end:
-            name = "Retry-After" if wait_kind(wait) == "hint" else f"{wait.layer} backoff"
+            name = (
+                "Retry-After"
+                if wait_kind(wait) == "hint"
+                else f"{wait.layer} {'wait' if wait.source == 'queue' else 'backoff'}"
+            )
             spent.setdefault(name, []).append(min(end, end if wait.end is None else wait.end) - wait.start)
     ranked = sorted(spent.items(), key=lambda entry: -sum(entry[1]))
     return (

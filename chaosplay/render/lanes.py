@@ -10,6 +10,7 @@ from chaosplay.render.bars import (
     describe_attempt,
     describe_wait,
     is_hung,
+    wait_kind,
 )
 from chaosplay.render.cells import Line, Row, fitted
 from chaosplay.render.details import content_lines
@@ -190,7 +191,9 @@ class _Lanes:
         size = -(-count // room)
         # Rows that break where the SDK starts over show how the layers nest.
         pattern = expected or measured
-        inner = next((wait.after for wait in pattern.backoffs if wait.layer != "sdk"), 1) if pattern else 1
+        inner = (
+            next((wait.after for wait in pattern.backoffs if wait_kind(wait) == "outer"), 1) if pattern else 1
+        )
         if size > 1 and inner:
             size = -(-size // inner) * inner
         lines = []

@@ -1,26 +1,16 @@
 """A whole run on one page, for a pipe, a bug report or a slide."""
 
-import io
-from pathlib import Path
-
-from rich.color import Color
-from rich.console import Console
-from rich.terminal_theme import TerminalTheme
-
-from chaosplay.advice.findings import findings_of
-from chaosplay.files import write_text
 from chaosplay.render import scoreboard, story
-from chaosplay.render.cells import Line, fitted, wrapped
+from chaosplay.render.advice import findings_lines
+from chaosplay.render.cells import Line, wrapped
 from chaosplay.render.crowd import draw_crowd
 from chaosplay.render.details import content_lines
 from chaosplay.render.lanes import draw_lanes
-from chaosplay.render.palette import DARK, LIGHT, TERMINAL, Palette
 from chaosplay.render.scene import Scene, Viewport
 from chaosplay.results.result import Result
 from chaosplay.text import plural, seconds
 
 _MOST_LANES = 24
-_EXPORT_WIDTH = 100
 
 
 def heading(result: Result, width: int) -> list[Line]:
@@ -43,12 +33,13 @@ def draw_page(scene: Scene, width: int) -> list[Line]:
     result = scene.result
     lines = [*heading(result, width), [], *timeline(scene, width), []]
     lines += [*scoreboard.draw_scoreboard(scene, width, brief=False), []]
+    if result.prediction and (shown := result.prediction.timeline.totals.calls) < result.prediction.calls:
+        lines += wrapped([(f"All calls go alike. The picture shows the first {shown:,}.", "dim")], width)
     if result.begun:
         lines += outcome_lines(result, width)
     if checks := scoreboard.gate_checks(scene):
         lines += wrapped(scoreboard.gate_line(checks, result.complete), width)
-    for finding in findings_of(result):
-        lines += scoreboard.finding_lines(finding, width, with_evidence=True)
+    lines += findings_lines(scene.findings, width)
     for caution in result.cautions:
         lines += wrapped([(caution, "degraded")], width)
     return [*lines, *wrapped([(method(result), "dim")], width)]
@@ -99,25 +90,3 @@ def method(result: Result) -> str:
     elif library in conditions.versions and not result.inferred:
         parts.append(f"{library} {conditions.versions[library]}")
     return " · ".join(parts)
-
-
-def export(scene: Scene, path: Path, dark: bool = True) -> None:
-    """As SVG if the name ends in .svg, else as plain text."""
-    lines = draw_page(scene, _EXPORT_WIDTH)
-    if path.suffix.lower() != ".svg":
-        write_text(path, Palette(TERMINAL).text(lines).plain + "\n")
-        return
-    colours = DARK if dark else LIGHT
-    console = Console(
-        file=io.StringIO(), width=_EXPORT_WIDTH, record=True, color_system="truecolor", no_color=False
-    )
-    console.print(Palette(colours).text(fitted(line, _EXPORT_WIDTH) for line in lines))
-    background, text = (Color.parse(colours[role]).get_truecolor() for role in ("background", "text"))
-    svg = console.export_svg(title="chaosplay", theme=TerminalTheme(background, text, [text] * 8))
-    write_text(path, without_web_fonts(svg))
-
-
-def without_web_fonts(svg: str) -> str:
-    """Rich's SVG fetches its font from a CDN. A slide must work with no network, and tell nobody."""
-    start, end = svg.find("@font-face"), svg.find("}", svg.rfind("@font-face"))
-    return svg[:start] + svg[end + 1 :] if start >= 0 else svg

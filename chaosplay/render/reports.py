@@ -32,6 +32,7 @@ def _described(checked: Checked) -> dict[str, Any]:
         "clock": str(result.conditions.clock) if result else checked.clock,
         "versions": installed_versions(),
         "checks": [check.to_dict() for check in checked.checks],
+        "findings": [finding.to_dict() for finding in checked.findings],
         "diagnosis": checked.diagnosis or None,
         "change": None if checked.earlier is None else checked.changes(),
         "slowest": [

@@ -1,10 +1,11 @@
 """What a picture shows, and which part of it is in view."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from chaosplay.advice.findings import Finding
 from chaosplay.keys import values
 from chaosplay.model.prediction import Prediction
 from chaosplay.render.cells import Line, Row
@@ -28,6 +29,7 @@ class Scene:
     pinned: Result | None = None
     """An earlier run, drawn on the same axis."""
     limits: Limits | None = None
+    findings: Sequence[Finding] = ()
     hide_prediction: bool = False
     length: float = 0.0
     """How long the run is known to last, as in a replay."""
@@ -50,7 +52,7 @@ class Scene:
     def lane_count(self) -> int:
         prediction = self.result.prediction
         if prediction and prediction.runs:
-            return max(len(self.result.calls), len(prediction.timeline.calls))
+            return max(len(self.result.calls), prediction.calls)
         unknown = self.result.inferred or self.result.endless
         return max(len(self.result.calls), 0 if unknown else int(self.result.scenario.load.expected_calls))
 

@@ -2,12 +2,12 @@
 
 from bisect import bisect_right
 
-from chaosplay.advice.findings import Finding
 from chaosplay.gates.limits import judge, judge_prediction
 from chaosplay.gates.verdict import Check, verdict
+from chaosplay.layers.throttle import Throttle
 from chaosplay.model.prediction import COUNTS, JUDGED
 from chaosplay.model.worst_case import WorstCase
-from chaosplay.render.cells import Line, fit, side_by_side, width_of, wrapped
+from chaosplay.render.cells import Line, fit, side_by_side, width_of
 from chaosplay.render.scene import Scene
 from chaosplay.results.result import Result
 from chaosplay.text import count_range, plural, seconds, seconds_range
@@ -100,7 +100,7 @@ def _predicted_column(scene: Scene, names: list[str], with_total: bool) -> list[
         cells = [(f"≈ {known[name]:,}" if name in known else "–", "model!") for name in names]
         return [(f"predicted by {seconds(round(moment))}", "dim"), *cells]
     if with_total and expected and scene.prediction and scene.prediction.runs:
-        texts["ok"] += f" of {len(expected.calls):,}"
+        texts["ok"] += f" of {scene.prediction.calls:,}"
     return [("predicted", "dim"), *((text, "model!") for text in texts.values())]
 
 
@@ -114,7 +114,7 @@ def worst_case_lines(result: Result) -> list[Line]:
     reasons.append((worst.any, unbounded))
     reasons = reasons[2:] if worst.any is not None and worst.any == worst.timeouts else reasons
     width = max(len(seconds(value)) for value, _ in reasons)
-    name = "worst case, as inferred: " if result.inferred else "worst case: "
+    name = "worst case, if so grouped: " if result.inferred else "worst case: "
     lines = [[(name, "dim"), (plural(worst.requests, "request"), "text!"), (" a call", "dim")]]
     for value, reason in reasons:
         lines.append(
@@ -122,6 +122,8 @@ def worst_case_lines(result: Result) -> list[Line]:
         )
     if result.latest.client.pool and worst.timeouts != worst.any:
         lines.append([("plus any wait for a connection", "degraded")])
+    if worst.timeouts is None and result.latest.client.layers_of(Throttle):
+        lines.append([("a throttle's queue has no bound", "degraded")])
     if worst.outlives_caller:
         lines.append([("requests go on after the deadline", "degraded")])
     return lines
@@ -183,12 +185,3 @@ def draw_scoreboard(scene: Scene, width: int, brief: bool) -> list[Line]:
     if width_of(table[0]) <= left:
         return side_by_side(table, worst, min(left, max(42, width_of(table[0]) + 2)))
     return [*table, worst_case_line(scene.result.worst_case, width)]
-
-
-def finding_lines(finding: Finding, width: int, with_evidence: bool) -> list[Line]:
-    title, cure = [("! ", "degraded!"), (finding.title, "degraded!")], [("→ ", "ok"), (finding.cure, "ok")]
-    if not with_evidence:
-        line = [*title, (" ", "text"), *cure]
-        return [line if width_of(line) <= width else title]
-    evidence = finding.evidence[:1].upper() + finding.evidence[1:]
-    return wrapped([*title, (f". {evidence} ", "text"), *cure], width, indent=2)

@@ -43,15 +43,17 @@ def appears_to_have(client: InferredClient) -> str:
 def summary_lines(result: Result, total: int, width: int) -> list[Line]:
     if not (result.begun and result.inferred):
         return [[("0 requests arrived.", "text!")]]
-    lines = draw_page(Scene(result, result.trace.now, length=result.trace.now), width)
+    lines = draw_page(
+        Scene(result, result.trace.now, findings=findings_of(result), length=result.trace.now), width
+    )
     lines += wrapped([(appears_to_have(result.inferred), "text")], width)
     kept = f"These figures cover the last {result.summary.requests:,} of {total:,} requests."
     return lines + [[(kept, "degraded")]] * (total > result.summary.requests)
 
 
-def describe(snapshot: "Snapshot", result: Result | None = None) -> dict[str, Any]:
+def describe(snapshot: "Snapshot", calls: int | None = None, result: Result | None = None) -> dict[str, Any]:
     """The JSON of the control API's trace."""
-    result = result or served_result(snapshot)
+    result = result or served_result(snapshot, calls=calls)
     client = {name: getattr(result.inferred, name) for name in ("timeout", "sdk_retries", "outer_retries")}
     return {
         "version": VERSION,
@@ -59,7 +61,7 @@ def describe(snapshot: "Snapshot", result: Result | None = None) -> dict[str, An
         "total_requests": snapshot.total,
         "summary": asdict(result.summary),
         "client": client | ({"timeout": None} if client["timeout"] == math.inf else {}),
-        "findings": [asdict(finding) for finding in findings_of(result)],
+        "findings": [finding.to_dict() for finding in findings_of(result)],
         "requests": [request.to_dict() for request in snapshot.requests],
         "calls": [call.to_dict() for call in result.calls],
     }

@@ -62,7 +62,7 @@ def state_of_play(result: Result) -> str:
 
 def _arithmetic(call: Call) -> str:
     """How the layers' attempts multiply, where they explain the count in full."""
-    waits = Counter(wait.layer for wait in call.backoffs)
+    waits = Counter(wait.layer for wait in call.backoffs if wait.source != "queue")
     factors, rounds = [], 1
     for layer, count in reversed(waits.items()):
         if count % rounds:

@@ -1,55 +1,55 @@
 """A tuning, as lines."""
 
-from chaosplay.advice.tune import RETRIES, Candidate, Tuning
-from chaosplay.render.cells import Line, fit, wrapped
+from chaosplay.advice.tune import Tuning
+from chaosplay.render.cells import Line, wrapped
 from chaosplay.render.verdicts import check_lines
-from chaosplay.text import number, percent, seconds
-
-_SHORT = {"worst_case": "worst", "amplification": "load", "success": "fails"}
+from chaosplay.text import percent, plural, seconds
 
 
-def tuning_lines(tuning: Tuning, width: int) -> list[Line]:
-    cell = max(7, min(10, (width - 11) // len(tuning.timeouts)))
-    lines: list[Line] = [
-        [("timeout    ", "dim"), *((fit(f" {seconds(each)}", cell), "text!") for each in tuning.timeouts)]
-    ]
-    for retries in RETRIES:
-        row: Line = [(fit(f"{retries} {'retry' if retries == 1 else 'retries'}", 11), "text!")]
-        for timeout in tuning.timeouts:
-            text, role = _cell(tuning.cells[timeout, retries], tuning.winner)
-            row += [(fit(text, cell - 1), role), (" ", "text")]
-        lines.append(row)
-    lines += wrapped(
-        [("✓ meets the gate, with that share answered; ✗ names the limit missed; d needs a deadline", "dim")],
+def tuning_lines(tuning: Tuning, width: int, chosen: int = 0) -> list[Line]:
+    winner, confirmation = tuning.winner, tuning.confirmation
+    if not (winner and confirmation):
+        return wrapped(
+            [("Nothing can pass. " * bool(tuning.impossible), "error!"), (tuning.why_not(), "text")], width
+        )
+    if not winner.proposal.edits:
+        said = [
+            ("It passes as it is, ", "ok!"),
+            ("with the real client. There is nothing to change.", "text"),
+        ]
+        return wrapped(said, width) + check_lines(tuning.confirmed_checks, width)
+    lines = wrapped(
+        [
+            (
+                f"Of {plural(len(tuning.tried), 'setting')} tried, the smallest changes that meet the gate:",
+                "text",
+            )
+        ],
         width,
     )
-    lines.append([])
-    if tuning.best:
-        lines.append([("  timeout  retries  deadline  answered      p95  req/call  worst case", "dim")])
-    for candidate in tuning.best:
-        deadline = seconds(candidate.deadline) if candidate.deadline else "–"
-        text = (
-            f"{'▶' if candidate is tuning.winner else ' '}{seconds(candidate.timeout):>8}"
-            f"{candidate.retries:>9}{deadline:>10}"
-            f"{percent(candidate.success):>10}{seconds(candidate.p95):>9}{number(candidate.requests_per_call):>10}"
-            f"{seconds(candidate.worst_case):>12}"
+    lines += [[], [(f"  {'answered':>8}{'p95':>10}{'requests':>10}  change", "dim")]]
+    for candidate in (tuning.tried[0], *tuning.best):
+        trial, active = candidate.trial, candidate is tuning.best[chosen]
+        figures = (
+            f"{'▶' if active else ' '} "
+            f"{percent(trial.answered):>8}{seconds(trial.p95):>10}{trial.requests:>10,}  "
         )
-        lines.append([(text, "ok!" if candidate is tuning.winner else "text")])
-    if tuning.winner and tuning.confirmation:
-        seed = tuning.confirmation.scenario.seed
-        lines += [
-            [],
-            *wrapped(
-                [(f"Confirmed with the real client on seed {seed}: ", "text"), (f"{tuning.winner}.", "ok!")],
-                width,
-            ),
-        ]
-        return lines + check_lines(tuning.confirmed_checks, width)
-    return lines + wrapped([("Nothing meets the gate. ", "error!"), (tuning.out_of_reach(), "text")], width)
-
-
-def _cell(candidate: Candidate, winner: Candidate | None) -> tuple[str, str]:
-    if not candidate.passes:
-        return f"✗{_SHORT.get(candidate.failed[0], candidate.failed[0])}", "error"
-    share = f"{int(candidate.success * 100)}%"
-    return f"✓{share}{'d' * bool(candidate.deadline)}", "ok*" if candidate is winner else "ok"
+        words = candidate.proposal.words if candidate.proposal.edits else "as it is now"
+        lines += wrapped(
+            [(figures + words, "ok!" if active else "text" if candidate.passes else "dim")],
+            width,
+            indent=len(figures),
+        )
+    where = (
+        "its own seed only; other seeds may fail"
+        if tuning.own_seed_only
+        else f"seed {confirmation.scenario.seed}"
+    )
+    lines += [
+        [],
+        *wrapped(
+            [(f"Confirmed with the real client on {where}: ", "text"), (f"{winner.proposal.words}.", "ok!")],
+            width,
+        ),
+    ]
+    return lines + check_lines(tuning.confirmed_checks, width)

@@ -4,6 +4,7 @@ import shlex
 
 from chaosplay.gates.check import Checked
 from chaosplay.gates.verdict import Check
+from chaosplay.render.advice import findings_lines
 from chaosplay.render.cells import Line, wrapped
 from chaosplay.render.details import where_time_went
 from chaosplay.render.page import method
@@ -17,8 +18,8 @@ def check_lines(checks: list[Check], width: int) -> list[Line]:
     for check in checks:
         word, role = STATUS[check.status]
         line = [(f"  {word:<5}", role + "!"), (f" {check.name:<14}", "text")]
-        line += [(f"{check.figure:>10}  ", "text!"), (check.bound, "dim")]
-        note = [(f"  {check.note}", "degraded" if check.hollow else "dim")]
+        line += [(f"{check.figure:>10}  " * (check.status != "unjudged"), "text!"), (check.bound, "dim")]
+        note = [(f" · {check.note}" * bool(check.note), "degraded" if check.hollow else "dim")]
         lines += wrapped(line + note, width, indent=8)
     return lines
 
@@ -43,6 +44,7 @@ def checked_lines(checked: Checked, width: int) -> list[Line]:
     lines += check_lines(checked.checks, width)
     for text, role in [*notes, (method(checked.result), "dim")]:
         lines += wrapped([(f"  {text}", role)], width, indent=4) if text else []
+    lines += [[("  ", "text"), *line] for line in findings_lines(checked.findings, width - 2)]
     if checked.status == "fail" and checked.again:
         # Never wrapped, so that it can be pasted.
         lines += [

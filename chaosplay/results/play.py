@@ -1,7 +1,11 @@
 """Plays a scenario with real clients and with the model, start to finish."""
 
 import math
+import time
+import warnings
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import accumulate
 
 from chaosplay.clock.spec import INSTANT, REAL, Clock
 from chaosplay.errors import InputError
@@ -13,12 +17,14 @@ from chaosplay.model.predictor import predicting
 from chaosplay.results.result import Conditions, Result, changes_in
 from chaosplay.results.versions import installed_versions
 from chaosplay.scenario.schema import Scenario
+from chaosplay.text import seconds
 from chaosplay.trace.trace import Trace
 
 REAL_UP_TO = 15.0
 PACED_TO = 10.0
 # An attempt costs a few milliseconds of CPU; more than this many close together would queue for it.
 _MOST_REQUESTS_A_SECOND = 12
+_SLOW = 10.0
 KEPT_WHEN_ENDLESS = 10_000
 
 
@@ -37,6 +43,30 @@ def auto_clock(scenario: Scenario, prediction: Prediction | None) -> Clock:
         return REAL
     speed = max(1.0, length / PACED_TO)
     return Clock(float(round(speed, 1 - math.floor(math.log10(speed)) if speed >= 10 else 0)))
+
+
+def slow_pool_notice(scenario: Scenario, prediction: Prediction | None) -> str:
+    profile, calls = scenario.client.profile, prediction.timeline.in_order if prediction else []
+    queued = (
+        [each for call in calls for each in call.attempts if each.sent != each.start]
+        if profile.pool_cost
+        else []
+    )
+    steps = sorted(
+        [*((each.start, 1) for each in queued), *((each.sent or each.end or 0, -1) for each in queued)]
+    )
+    waiting = list(accumulate(step for _, step in steps))
+    cost = profile.pool_cost * sum(
+        count**2 for count, (_, step) in zip(waiting, steps, strict=True) if step < 0
+    )
+    if cost < _SLOW:
+        return ""
+    return (
+        f"Up to {max(waiting):,} requests will wait for a connection, "
+        f"and {profile.label} goes through them all each time one comes free. "
+        f"That may take it {seconds(float(f'{cost:.1g}'))} of CPU. "
+        "`chaosplay predict` gives the figures at once."
+    )
 
 
 def caught_up(result: Result, run: LiveRun) -> Result:
@@ -64,14 +94,18 @@ def play(
     name: str = "",
     function: str | None = None,
     progress: Progress = lambda stage, share: None,
+    notify: Callable[[str], object] = warnings.warn,
 ) -> Result:
     """With no clock named: instant, or real for blocking clients and for the user's own function."""
+    began = time.monotonic()
     usual = REAL if scenario.client.sync or function is not None else INSTANT
     chosen = usual if clock in (None, "") else Clock.named(clock)
     if function and chosen not in (None, REAL):
         raise InputError("--client: your own code does not follow a virtual clock. Use the real clock.")
     check_playable(scenario, chosen or REAL)
-    prediction = None if scenario.load.endless else Job(predicting(scenario)).result(progress)
+    prediction = None if scenario.load.endless else Job(predicting(scenario, whole=True)).result(progress)
+    if not function and (slow := slow_pool_notice(scenario, prediction)):
+        notify(slow)
     stated_timeouts: set[float] = set()
     if function:
         from chaosplay.programs.function import run_function
@@ -93,6 +127,8 @@ def play(
             raise Interrupted(caught_up(result, run)) from None
         raise
     result, stated = caught_up(result, run.finish()), max(stated_timeouts, default=None)
-    if stated == scenario.client.effective.timeouts.read:
-        return result
-    return replace(result, conditions=result.conditions._replace(stated_timeout=stated))
+    stated = None if stated == scenario.client.effective.timeouts.read else stated
+    return replace(
+        result,
+        conditions=result.conditions._replace(stated_timeout=stated, wall_time=time.monotonic() - began),
+    )

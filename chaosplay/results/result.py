@@ -34,6 +34,8 @@ class Conditions(NamedTuple):
     """The user's own `module:function`, where that was the client."""
     stated_timeout: float | None = None
     """The read timeout that this function's SDK sent, where `[client]` says another."""
+    wall_time: float = 0.0
+    """How long it took to predict and play. It is not saved."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -106,7 +108,7 @@ class Result:
     @property
     def cautions(self) -> list[str]:
         """What a reader must know to trust the figures."""
-        _, _, lag, slowed, versions, _, stated = self.conditions
+        _, _, lag, slowed, versions, _, stated, _ = self.conditions
         notes = []
         if lag and lag > _HARMFUL_LAG:
             late = f"the loop ran up to {seconds(lag)} late"

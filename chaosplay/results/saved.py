@@ -52,7 +52,14 @@ class _Prediction(_Part):
         parts: dict[str, Any] = {name: Range(each.low, each.high) for name, each in found.items()}
         parts["durations"] = {each.call: Range(each.low, each.high) for each in self.durations}
         timeline = Trace(codec.decode(self.events))
-        return Prediction(self.exact, self.runs, worst_case=self.worst_case, timeline=timeline, **parts)
+        return Prediction(
+            self.exact,
+            self.runs,
+            worst_case=self.worst_case,
+            timeline=timeline,
+            calls=len(timeline.calls),
+            **parts,
+        )
 
 
 class _Summary(_Part):
@@ -92,7 +99,7 @@ def run_to_dict(result: Result, findings: Iterable[Any]) -> dict[str, Any]:
         "stopped": not result.complete,
         "summary": asdict(result.summary),
         **{name: getattr(result, name) for name in ("agrees", "misses", "slack", "cautions")},
-        "findings": [asdict(finding) for finding in findings],
+        "findings": [finding.to_dict() for finding in findings],
         "calls": [call.to_dict() for call in result.calls],
         "breaker": [change._asdict() for change in trace.breaker],
         "changes": [{"at": change.at, "label": change.label} for change in trace.changes],

@@ -1,6 +1,7 @@
 """The provider's ways to misbehave. Each fault is its settings and its script, listed in FAULTS."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import ClassVar, Self
 
@@ -75,6 +76,10 @@ class Fault(Kind):
     def script(self, reply: Healthy) -> Iterator[Step]:
         return reply.whole()
 
+    @abstractmethod
+    def deed(self) -> str:
+        """What the provider does, to follow "the provider"."""
+
     def name(self) -> str:
         return self.kind.replace("_", " ")
 
@@ -130,6 +135,13 @@ class Status(Fault):
         headers = (*reply.headers, *(self.headers or {}).items())
         yield Refusal(self.status, headers, self.code, self.body == "html", self.retry_after_date)
 
+    def deed(self) -> str:
+        wait = next(
+            (value for name, value in (self.headers or {}).items() if name.lower() == "retry-after"), None
+        )
+        wait = seconds(self.retry_after_date) if self.retry_after_date else wait
+        return f"answers {self.name()}" + f" (Retry-After: {wait})" * bool(wait)
+
     def name(self) -> str:
         return f"{self.status} {self.code}" if self.code else str(self.status)
 
@@ -145,6 +157,13 @@ class Slow(Fault):
     def own_delay(self) -> float | Lognormal:
         return self.delay
 
+    def deed(self) -> str:
+        return (
+            f"takes {seconds(self.delay)}"
+            if isinstance(self.delay, float)
+            else f"takes about {seconds(self.delay.p50)}"
+        )
+
     def name(self) -> str:
         return f"slow {delay_label(self.delay)}"
 
@@ -152,12 +171,18 @@ class Slow(Fault):
 class Hang(Fault):
     """Never answers."""
 
+    def deed(self) -> str:
+        return "hangs"
+
     def script(self, reply: Healthy) -> Iterator[Step]:
         yield Wait(math.inf)
 
 
 class Reset(Fault):
     """Drops the connection unanswered."""
+
+    def deed(self) -> str:
+        return "drops the connection"
 
     def script(self, reply: Healthy) -> Iterator[Step]:
         yield Wait(reply.delay)
@@ -174,6 +199,9 @@ class Freeze(Fault):
         if self.until is None:
             raise KeyProblem("until", "a freeze needs a time to end. For one that never ends, use hang.")
         return self
+
+    def deed(self) -> str:
+        return "freezes"
 
     def script(self, reply: Healthy) -> Iterator[Step]:
         yield Hold(self.until or 0)
@@ -223,12 +251,19 @@ class Stall(MidReply):
     def keepalives(self, requests: int, horizon: float) -> float:
         return min(horizon, requests * (self.duration or math.inf)) / (self.keepalive or math.inf)
 
+    def deed(self) -> str:
+        length = f" for {seconds(self.duration)}" if self.duration else ""
+        return f"stalls{length}" + ", sending keep-alives" * bool(self.keepalive)
+
     def name(self) -> str:
         return "stall with keep-alives" if self.keepalive else "stall"
 
 
 class Cut(MidReply):
     """Severs the connection mid-stream or mid-body."""
+
+    def deed(self) -> str:
+        return "cuts the reply off"
 
     def strike(self, reply: Healthy, sent: int) -> Iterator[Step]:
         if not reply.stream:
@@ -238,6 +273,9 @@ class Cut(MidReply):
 
 class Truncate(MidReply):
     """Ends cleanly but early: a stream with no finish reason, a plain reply mid-JSON."""
+
+    def deed(self) -> str:
+        return "ends the reply early"
 
     def strike(self, reply: Healthy, sent: int) -> Iterator[Step]:
         if not reply.stream:
@@ -254,12 +292,18 @@ class InbandError(MidReply):
         yield ErrorEvent(self.code)
         yield Signal.END
 
+    def deed(self) -> str:
+        return "sends an error under status 200"
+
     def name(self) -> str:
         return "error inside 200"
 
 
 class Garbage(MidReply):
     """Sends a chunk of broken JSON, or an HTML page, under status 200."""
+
+    def deed(self) -> str:
+        return "sends garbage"
 
     def script(self, reply: Healthy) -> Iterator[Step]:
         if reply.stream:

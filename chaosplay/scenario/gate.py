@@ -33,6 +33,10 @@ class Limits(Table):
         values.share, "The share of calls that are ok, at least.", ("50%", "90%", "95%", "99%"), "off"
     )
 
+    answered: float | None = key(
+        values.share, "The same, where a backup's answer counts too.", ("50%", "90%", "95%", "99%"), "off"
+    )
+
     def given(self) -> dict[str, float]:
         """The limits that are set, by name."""
         found = {name: getattr(self, name) for name in Limits.described() if name != "assume"}

@@ -18,7 +18,7 @@ VERSION = 1
 
 MAX_CALLS = 500_000
 MAX_REQUESTS_PER_CALL = 10_000
-# A predicted request takes about 3 KB, so this many still fit a laptop's memory.
+# This many take the model a few minutes.
 MAX_REQUESTS = 2_000_000
 MAX_EVENTS = 20_000_000
 
@@ -118,7 +118,7 @@ class Load(Table):
     def expected_calls(self) -> float:
         if self.duration is None or self.rate is None:
             return self.calls or 1
-        return math.inf if self.endless else math.ceil(round(self.rate * self.duration, 9))
+        return math.inf if self.endless else math.ceil((self.duration - 5e-7) * self.rate)
 
 
 def _read_version(value: object) -> int:
@@ -157,6 +157,23 @@ class Scenario(Table):
         return {PRIMARY: self.server, **self.backups}
 
     @property
+    def faults(self) -> list[Fault]:
+        return [fault for server in self.providers.values() for fault in server.faults]
+
+    @property
+    def has_chance(self) -> bool:
+        """Whether the seed decides anything but the clients' jitter."""
+        delays = [server.delay for server in self.providers.values()] + [
+            fault.own_delay() for fault in self.faults
+        ]
+        poisson = self.load.rate is not None and self.load.arrivals == "poisson"
+        drawn = any(isinstance(delay, Lognormal) for delay in delays)
+        return poisson or drawn or any(fault.probability is not None for fault in self.faults)
+
+    def with_load(self, **keys: object) -> Self:
+        return self.model_copy(update={"load": self.load.model_copy(update=keys)})
+
+    @property
     def most_requests_per_call(self) -> int:
         return self.load.steps * self.client.cost(math.inf, self.load.steps).requests
 
@@ -191,7 +208,5 @@ class Scenario(Table):
         """The most chunks and keep-alives that one call can be sent."""
         servers, requests = self.providers.values(), self.most_requests_per_call
         chunks = requests * max(server.chunks for server in servers) if self.client.stream else 0
-        keepalives = (
-            fault.keepalives(requests, self.horizon) for server in servers for fault in server.faults
-        )
+        keepalives = (fault.keepalives(requests, self.horizon) for fault in self.faults)
         return chunks + max(keepalives, default=0)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from chaosplay.trace.events import Ending, LayerActed, Outcome, WaitSource
+from chaosplay.trace.events import Ending, LayerActed, Met, Outcome, WaitSource
 
 
 @dataclass(slots=True)
@@ -20,6 +20,7 @@ class Attempt:
     headers: tuple[tuple[str, str], ...] = ()
     ending: int | Ending | None = None
     hopeless: bool = False
+    met: Met = None
     chunks: list[float] = field(default_factory=list)
 
     @property
@@ -73,6 +74,11 @@ class Call:
         return any(acted.action == "left_running" for acted in self.actions)
 
     @property
+    def answered(self) -> bool:
+        """In full, by the primary or by a backup."""
+        return self.outcome == "ok" or (self.outcome == "degraded" and bool(self.content))
+
+    @property
     def steps_made(self) -> int:
         return self.attempts[-1].step + 1 if self.attempts else 1
 
@@ -85,7 +91,7 @@ class Call:
         following = self.attempts[attempt.number + 1 : attempt.number + 2]
         if following:
             return following[0].step > attempt.step
-        return self.outcome == "ok" or (self.outcome == "degraded" and bool(self.content))
+        return self.answered
 
     def spans(self) -> list[dict[str, Any]]:
         ordered: list[tuple[float, dict[str, Any]]] = []

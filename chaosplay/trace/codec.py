@@ -17,8 +17,13 @@ _LARGEST = 1e15
 
 def encode(events: Iterable[Event]) -> list[dict[str, Any]]:
     items = [{"event": _NAMES[type(event)], **event._asdict()} for event in events]
-    # In version 1, an attempt's result is text even when it is a status.
-    return [item | {"result": str(item["result"])} if "result" in item else item for item in items]
+    for item in items:
+        # As in the first release, a status is text, and what is not known is left out.
+        if "result" in item:
+            item["result"] = str(item["result"])
+        elif item.get("met", 0) is None:
+            del item["met"]
+    return items
 
 
 @cache

@@ -12,7 +12,9 @@ Action = Literal[
 ]
 
 
-WaitSource = Literal["backoff", "retry-after", "retry-after-ms", "inferred"]
+WaitSource = Literal["backoff", "retry-after", "retry-after-ms", "inferred", "queue"]
+Met = int | Literal["healthy", "rate limit", "queue full"] | None
+"""What a request met: a number is the index of a fault. None is not known."""
 PRIMARY = "primary"
 
 
@@ -115,6 +117,7 @@ class RequestArrived(NamedTuple):
     provider: str
     call: int | None
     retry: bool
+    met: Met = None
 
 
 class RequestAbandoned(NamedTuple):
@@ -182,7 +185,7 @@ class Recorder:
         self.emit, self.time, self.origin = emit, time, time()
 
     def now(self) -> float:
-        return microseconds(self.time() - self.origin)
+        return round((self.time() - self.origin) * 1e6) / 1e6
 
 
 def microseconds(seconds: float) -> float:

@@ -20,6 +20,7 @@ FIGURES = {
     "requests": Figure("requests", "{:,.0f}".format),
     "ok": Figure("answered", "{:,.0f}".format, more_is_better=True),
     "success": Figure("success", percent, more_is_better=True),
+    "answered": Figure("answered", percent, more_is_better=True),
     "amplification": Figure("amplification", lambda factor: f"{number(factor)}×"),
     "max": Figure("slowest"),
     "worst_case": Figure("worst case"),

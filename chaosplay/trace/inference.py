@@ -1,7 +1,7 @@
 """Calls, inferred from requests alone, for clients that only the server can see.
 
 A request with an SDK retry count above 0 continues the earlier request that has the same body and the
-count before it. Those chains are certain. Which chains make one call is a guess: the likeliest is that
+count before it. Such a chain is one call's. Which chains make one call is a guess: the likeliest is that
 a chain continues a call with the same body that has just plainly failed, as under an outer retry layer.
 """
 

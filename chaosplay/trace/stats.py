@@ -66,6 +66,7 @@ class Totals:
     abandoned: int = 0
     wasted: float = 0.0
     waiting: float = 0.0
+    by_backup: int = 0
 
     def combined(self, other: "Totals", how: Callable[[Any, Any], Any]) -> "Totals":
         return Totals(*map(how, vars(self).values(), vars(other).values()))

@@ -1,7 +1,7 @@
 """A run's events, folded into calls and running totals as they come."""
 
 import operator
-from bisect import bisect_left, insort
+from bisect import bisect_left
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any
@@ -12,9 +12,12 @@ from chaosplay.trace.stats import PERCENTILES, Summary, Totals, percentile
 
 
 class Trace:
-    """With `keep`, only about that many of the latest calls are remembered; the counts cover them all."""
+    """A long run remembers only some calls, and its counts cover them all.
 
-    def __init__(self, events: Iterable[e.Event] = (), keep: int | None = None) -> None:
+    With `keep`, they are about that many of the latest. With `every`, they are one in so many.
+    """
+
+    def __init__(self, events: Iterable[e.Event] = (), keep: int | None = None, every: int = 1) -> None:
         self.events: list[e.Event] = []
         self.calls: dict[int, Call] = {}
         self.in_order: list[Call] = []
@@ -27,26 +30,21 @@ class Trace:
         self.retry_requests: list[float] = []
         self.answers: list[float] = []
         self.queue: list[tuple[float, int]] = []
-        self.durations: list[float] = []
+        self._durations: list[float] = []
+        self._in_order_up_to = 0
         self.totals, self.most_attempts = Totals(), 0
-        self.keep = keep
+        self.keep, self.every = keep, every
         self.extend(events)
 
     def extend(self, events: Iterable[e.Event]) -> None:
-        known = len(self.durations)
         for event in events:
-            self.events.append(event)
             if event.at > self.now:
                 self.now = event.at
             call = self.calls.get(getattr(event, "call", -1))
+            if self.every == 1:
+                self.events.append(event)
             if not (call and self._add_to_call(call, event)):
                 self._add_to_run(event)
-        if len(self.durations) - known > 50:
-            self.durations.sort()
-        else:
-            fresh, self.durations[known:] = self.durations[known:], []
-            for duration in fresh:
-                insort(self.durations, duration)
         if self.keep and len(self.calls) > 1.25 * self.keep:
             self._forget(len(self.calls) - self.keep)
 
@@ -54,7 +52,8 @@ class Trace:
         """True if that is all there is to do with the event."""
         if type(event) is e.AttemptStarted:
             _end_backoff(call, event.at)
-            self.totals.later_steps += max(0, event.step + 1 - call.steps_made)
+            if event.step:
+                self.totals.later_steps += self.every * max(0, event.step + 1 - call.steps_made)
             sent = None if event.queued else event.at
             call.attempts.append(Attempt(len(call.attempts), event.step, event.provider, event.at, sent))
             self.most_attempts = max(self.most_attempts, len(call.attempts))
@@ -86,9 +85,10 @@ class Trace:
             if type(event) is e.RequestArrived:
                 call.requests += 1
                 call.late_requests += call.end is not None
+                if call.attempts:
+                    call.attempts[-1].met = event.met
             elif type(event) is e.CallEnded:
                 _end_call(call, event)
-                self.durations.append(event.duration)
             return False
         return True
 
@@ -97,16 +97,19 @@ class Trace:
             self.totals.requests[event.provider] += 1
             (self.retry_requests if event.retry else self.first_requests).append(event.at)
         elif type(event) is e.CallStarted:
-            call = self.calls[event.call] = Call(event.call, event.at, event.steps, event.inferred)
-            self.in_order.append(call)
+            if not event.call % self.every:
+                call = self.calls[event.call] = Call(event.call, event.at, event.steps, event.inferred)
+                self.in_order.append(call)
             self.totals.calls += 1
         elif type(event) is e.CallEnded:
             self.totals.outcomes[event.outcome] += 1
             self.totals.waiting += event.duration
+            self._durations.append(event.duration)
             if event.outcome == "ok":
                 self.answers.append(event.at)
             elif event.outcome == "degraded":
                 self.totals.degraded[event.reason] += 1
+                self.totals.by_backup += bool(event.content)
         elif type(event) is e.QueueChanged:
             if event.provider == e.PRIMARY:
                 self.queue.append((event.at, event.depth))
@@ -138,7 +141,21 @@ class Trace:
             del moments[: bisect_left(moments, since)]
         del self.queue[: max(0, bisect_left(self.queue, (since, 0)) - 1)]
         del self.breaker[: max(0, sum(change.at < since for change in self.breaker) - 1)]
-        self.durations = sorted(call.duration for call in self.in_order if call.duration is not None)
+        self._durations = [call.duration for call in self.in_order if call.duration is not None]
+        self._in_order_up_to = 0
+
+    @property
+    def durations(self) -> list[float]:
+        """Of the calls that have ended, shortest first."""
+        if self._in_order_up_to != len(self._durations):
+            self._durations.sort()
+            self._in_order_up_to = len(self._durations)
+        return self._durations
+
+    @property
+    def answered(self) -> float:
+        """The share of calls with a full answer, from the primary or from a backup."""
+        return (self.totals.outcomes["ok"] + self.totals.by_backup) / max(1, self.totals.calls)
 
     def forgotten_totals(self) -> dict[str, Any] | None:
         """What the counts hold beyond the remembered events, so that a saved run can restore them."""

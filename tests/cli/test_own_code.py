@@ -114,7 +114,7 @@ def test_serve_prints_its_url_logs_and_sums_up(sign, status):
 @posix_only
 @pytest.mark.parametrize("sign", ["SIGINT", "SIGQUIT", "SIGHUP", "SIGTERM"])
 def test_interrupting_serve_leaves_no_child(sign):
-    script = "sleep 300 & echo $!; wait"
+    script = "trap '' TERM; sleep 300 & echo $!; wait"
     with subprocess.Popen(
         [*COMMAND, "serve", "--", "sh", "-c", script], stdout=subprocess.PIPE, text=True
     ) as process:
@@ -173,6 +173,26 @@ def test_a_command_is_ended_at_the_horizon(request_first):
     assert (done.returncode, report["hung"], report["command_status"]) == (1, True, None)
     assert report["summary"]["outcomes"] == ({"hung": 1} if request_first else {})
     assert report["checks"][0]["status"] == ("fail" if request_first else "unjudged")
+
+
+@posix_only
+def test_the_horizon_counts_from_the_first_request_whatever_is_reset():
+    post = 'curl -s --noproxy "*" "$OPENAI_BASE_URL/responses" -d \'{"input": ""}\''
+    reset = 'curl -s --noproxy "*" -X POST "${OPENAI_BASE_URL%/v1}/_chaosplay/reset"'
+    assert (
+        fresh(
+            "serve", "--set=horizon=6", "--", "sh", "-c", f"sleep 4; {post}; sleep 1; {reset}; sleep 1.5"
+        ).returncode
+        == 0
+    )
+
+
+@posix_only
+@pytest.mark.parametrize(("flags", "status"), [([], 1), (["--calls", "3"], 0)])
+def test_calls_settles_a_guess(flags, status):
+    post = 'curl -s --noproxy "*" "$OPENAI_BASE_URL/responses" -d \'{"input": ""}\'; '
+    settings = ['--set=server.faults=[{kind="status"}]', "--set=gate.amplification=2"]
+    assert fresh("serve", *settings, *flags, "--", "sh", "-c", post * 3).returncode == status
 
 
 def test_a_port_in_use_is_named():
@@ -242,6 +262,8 @@ if __name__ == "__main__":
     [
         ("[]", 60, 2, "never seen to run out"),
         ("[]", 20, 1, "FAIL"),
+        ('[{kind="status", status=400}]', 100, 2, "never seen to run out"),
+        ('[{kind="status", headers={x-should-retry="false"}}]', 100, 2, "never seen to run out"),
         ('[{kind="status"}]', 60, 1, "91.5 s"),
         ('[{kind="status"}]', 100, 0, "PASS"),
     ],

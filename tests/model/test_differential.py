@@ -1,9 +1,11 @@
+import math
 from dataclasses import replace
 from itertools import product
 
 import pytest
 
 import chaosplay
+from chaosplay.layers.throttle import Throttle
 from chaosplay.libraries import LIBRARIES
 from chaosplay.libraries.openai import OPENAI
 from chaosplay.model.jitter import Jitter
@@ -11,6 +13,7 @@ from chaosplay.model.simulation import simulate
 from chaosplay.model.worst_case import worst_case
 from chaosplay.scenario.document import checked
 from chaosplay.steps import HOPELESS_CODES
+from chaosplay.trace.trace import Trace
 from tests.support.differential import MISSED, disagreements
 from tests.support.random_scenarios import crowded_pool, random_scenario
 from tests.support.scenarios import HANG, keys_of, play, retry, status
@@ -76,12 +79,15 @@ def test_the_closed_form_for_timeouts_is_what_a_silent_provider_brings_about():
         client = random_scenario(seed).client
         keys = {"client": client.to_dict(), "server": {"faults": [HANG]}, "horizon": "7d"}
         scenario = checked(keys | {"backups": {"second": {"faults": [HANG]}}})
-        (ending,) = simulate(scenario, Jitter(1.0)).endings
+        simulate(scenario, Jitter(1.0), trace=(trace := Trace()))
+        (ending,) = trace.in_order
         bound = worst_case(client).timeouts
-        assert (bound is None) == (ending.outcome == "hung"), seed
+        assert (bound is None) == (ending.outcome == "hung") or (client.layers_of(Throttle) and not bound), (
+            seed
+        )
         if bound is not None:
             assert ending.duration <= bound + 1e-5, seed
-            # Only a breaker, a budget or a shared deadline may leave the bound loose.
+            # Only a breaker, a throttle, a budget or a shared deadline may leave the bound loose.
             may_be_loose = any(layer.couples or layer.counts_from_call for layer in client.layers)
             assert may_be_loose or ending.duration == pytest.approx(bound), seed
 
@@ -98,5 +104,5 @@ def test_no_late_failure_with_the_longest_retry_after_exceeds_its_closed_form():
                 "backups": {"second": server},
                 "horizon": "7d",
             }
-            (ending,) = simulate(checked(keys), Jitter(1.0)).endings
-            assert ending.duration <= worst_case(client).retry_after + 1e-5, seed
+            (duration,) = simulate(checked(keys), Jitter(1.0)).durations
+            assert duration <= (worst_case(client).retry_after or math.inf) + 1e-5, seed

@@ -1,11 +1,26 @@
+import json
+import os
+import subprocess
+import time
+from functools import partial
+from pathlib import Path
+
 import pytest
 
 import chaosplay
+from chaosplay.advice.findings import findings_of
 from chaosplay.jobs import Cancelled
+from chaosplay.model.cores import Cores
+from chaosplay.model.jitter import Jitter
+from chaosplay.model.prediction import JUDGED
 from chaosplay.model.predictor import predict
+from chaosplay.model.simulation import simulate
 from chaosplay.model.worst_case import worst_case
+from chaosplay.results.play import play as play_scenario
+from chaosplay.results.result import Result
 from chaosplay.scenario.client import Client
 from tests.support.scenarios import HANG, deadline, keys_of, retry, status
+from tests.support.shell import COMMAND, posix_only
 
 FREEZE = {"kind": "freeze", "from": 10, "until": 20}
 
@@ -103,8 +118,78 @@ def test_sampled_predictions_hold_in_95_percent_of_real_runs(keys, monkeypatch):
 
 def test_a_large_load_gets_a_rough_estimate_before_its_first_run_ends():
     estimates, shares = [], []
-    scenario = chaosplay.load(keys_of(status(503), load={"calls": 5000, "rate": 50}, library="httpx"))
+    scenario = chaosplay.load(
+        keys_of(status(503), load={"calls": 5000, "rate": 50}, server={"slots": 99}, library="httpx")
+    )
     final = predict(scenario, on_estimate=estimates.append, on_progress=shares.append)
     assert (estimates[0].runs, estimates[0].settled, final.requests) == (0, False, (5000, 5000))
     assert estimates[0].requests.low == pytest.approx(5000, rel=0.02)
     assert len(shares) > 10 and shares == sorted(shares)
+
+
+@pytest.mark.parametrize("load", [{"calls": 30, "concurrency": 4}, {"rate": 3, "duration": 10, "steps": 2}])
+def test_calls_that_are_alike_are_played_once_with_the_same_result(load, monkeypatch):
+    keys = keys_of(status(503), server={"delay": 0.2}, load=load, layers=[retry(retries=1, delay=1)])
+    quick = chaosplay.predict(keys)
+    monkeypatch.setattr("chaosplay.model.exactness.calls_are_alike", lambda *_: False)
+    whole = chaosplay.predict(keys)
+    assert quick.exact and whole.exact and quick.calls == whole.calls
+    assert [quick.range(name) for name in JUDGED] == [pytest.approx(whole.range(name)) for name in JUDGED]
+
+
+def test_calls_that_share_a_full_pool_are_not_alike():
+    assert chaosplay.predict(keys_of(server={"delay": 1}, load={"calls": 20, "rate": 10}, pool=2)).max.low > 8
+
+
+@posix_only
+def test_the_largest_load_is_predicted_in_two_gigabytes():
+    Path("s.toml").write_text(
+        'server.faults = [{kind="hang"}]\nclient = {timeout=5, max_retries=3}\nload.calls = 500000'
+    )
+    words = ["sh", "-c", 'ulimit -v 2000000; exec "$@"', "sh", *COMMAND, "predict", "s.toml", "--json"]
+    assert json.loads(subprocess.check_output(words))["prediction"]["requests"] == {
+        "low": 2_000_000,
+        "high": 2_000_000,
+    }
+
+
+def test_a_large_loads_timeline_holds_a_sample_of_calls_and_all_the_counts(monkeypatch):
+    monkeypatch.setattr("chaosplay.model.predictor._MOST_TRACED", 50)
+    scenario = chaosplay.load(keys_of(status(503, probability=0.5), load={"calls": 200}, library="httpx"))
+    prediction = predict(scenario)
+    assert (len(prediction.timeline.calls), prediction.timeline.summary().ok) == (50, prediction.ok.low)
+    assert "of 50 of the calls" in findings_of(Result(scenario, prediction=prediction))[0].evidence
+
+
+def test_other_cores_give_the_same_prediction_and_are_ended(monkeypatch):
+    scenario = chaosplay.load(
+        keys_of(
+            status(503, probability=0.7), server={"slots": 2, "delay": 0.1}, load={"calls": 40, "rate": 9}
+        )
+    )
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
+    with Cores() as cores:
+        cores.expect(60)
+        works = [partial(simulate, scenario, Jitter(f"{run}")) for run in range(4)]
+        results = cores.each(works)
+        # Left alone, the helper takes them all.
+        while cores._queue.qsize():
+            time.sleep(0.01)
+        helped = [run.figures for run in results]
+        (helper,) = cores._helpers
+    assert helped == [simulate(scenario, Jitter(f"{run}")).figures for run in range(4)]
+    assert helper.wait(60) < 0
+
+
+def test_a_run_that_the_librarys_pool_will_make_slow_is_announced_first():
+    class Announced(Exception):
+        pass
+
+    def stop(notice):
+        raise Announced(notice)
+
+    keys = keys_of(
+        server={"delay": 1}, load={"calls": 500, "concurrency": 500}, library="httpx", pool=5, timeout=1000
+    )
+    with pytest.raises(Announced, match="495 requests will wait for a connection, and httpx"):
+        play_scenario(chaosplay.load(keys), notify=stop)

@@ -130,3 +130,20 @@ def test_no_grouping_is_worse_than_the_worst_reading(sent, data):
             percentile(truth.durations, share) <= percentile(worst.durations, share)
             for share in (0.5, 0.95, 1)
         )
+
+
+def test_among_overlapping_calls_with_one_body_a_retry_may_be_any_ones():
+    def request(number, start, code, retry_count):
+        return SeenRequest(
+            code, code, (), code == 200, False, number, start, start + 0.01, retry_count=retry_count
+        )
+
+    # Truly, the first call waits 3 s and the second 0.1 s. The likeliest pairing gives each about 1.6 s.
+    requests = [
+        request(1, 0, 429, 0),
+        request(2, 1.5, 429, 0),
+        request(3, 1.6, 200, 1),
+        request(4, 3, 200, 1),
+    ]
+    snapshot = Snapshot(checked({}), requests, [], 4)
+    assert [verdict_of(snapshot, 2, max=limit)[0] for limit in (2, 3.1)] == ["unjudged", "pass"]

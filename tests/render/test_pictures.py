@@ -1,14 +1,17 @@
 import re
+from functools import partial
 from xml.etree import ElementTree
 
 import pytest
 
 import chaosplay
+from chaosplay.provider.course import capacity_of
 from chaosplay.render.cells import fit, width_of, wrapped
-from chaosplay.render.crowd import capacity_of, draw_crowd
+from chaosplay.render.crowd import draw_crowd
 from chaosplay.render.details import draw_details
+from chaosplay.render.export import export
 from chaosplay.render.lanes import draw_lanes
-from chaosplay.render.page import draw_page, export
+from chaosplay.render.page import draw_page
 from chaosplay.render.scene import Scene, Viewport
 from chaosplay.steps import ANSWER
 from chaosplay.text import percent, seconds, seconds_range
@@ -99,7 +102,7 @@ def test_users_text_stays_text_in_every_picture(tmp_path):
     result = chaosplay.run(keys_of(status(503, headers={"x": "[/nope] <b>"})) | {"title": nasty})
     page = text_of(draw_page(scene_of(result), 100))
     assert "[bold red]x[/] \\x1b[2J" in page and "\x1b" not in page
-    export(scene_of(result), tmp_path / "run.svg")
+    export(partial(draw_page, scene_of(result)), tmp_path / "run.svg")
     svg = (tmp_path / "run.svg").read_text(encoding="utf-8")
     assert "[bold" in "".join(ElementTree.fromstring(svg).itertext())
     assert 'url("http' not in svg

@@ -53,6 +53,7 @@ async def bursts(user, seed, count):
             size = Size(*dice.choice(SIZES))
             app.post_message(events.Resize(size, size))
         await asyncio.sleep(dice.choice([0, 0, 0.005, 0.025, 0.09]))
+    await user.until(lambda: not app.message_queue_size)
     await user.pilot.pause(0.2)
     assert app.is_running and app.return_code is None
 

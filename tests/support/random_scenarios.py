@@ -79,6 +79,8 @@ def layer(dice):
         return retry(dice, "tenacity")
     if kind == "deadline":
         return {"kind": kind, "limit": dice.choice([1, 2, 5, 10, 30]), **some(dice, 0.3, scope=["call"])}
+    if kind == "throttle":
+        return {"kind": kind, **some(dice, 0.7, concurrency=[1, 2], rate=[0.5, 2, "3/min"])}
     if kind == "breaker":
         return {"kind": kind, **some(dice, 0.7, threshold=[1, 2], cooldown=[1, 5], probes=[1, 2])}
     return {"kind": kind, **(some(dice, 0.7, to=["second"]) if kind == "fallback" else {})}

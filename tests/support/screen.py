@@ -44,6 +44,8 @@ class User:
         await self.until(
             lambda: not self.session.busy and getattr(self.session.result.prediction, "settled", False)
         )
+        await self.pilot.pause(0.15)
+        await self.until(lambda: not self.screen.adviser.busy)
         for _ in range(2):
             self.screen.redraw()
             await self.pilot.pause()

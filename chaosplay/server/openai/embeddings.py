@@ -28,19 +28,19 @@ class Embeddings(Writer):
         if not isinstance(self._dimensions, int) or not 0 < self._dimensions <= _MOST_DIMENSIONS:
             raise BadRequest(f"'dimensions' must be from 1 to {_MOST_DIMENSIONS}.")
         self._inputs = inputs
-        self._items: list[str] = []
+        self._items: list[bytes] = []
         self._packed = body.get("encoding_format") == "base64"
 
     async def prepare(self) -> None:
         for index, item in enumerate(self._inputs):
             vector = self._vector(shake_128(json.dumps(item).encode()).digest(self._dimensions))
-            self._items.append(f'{{"object": "embedding", "index": {index}, "embedding": {vector}}}')
+            self._items.append(f'{{"object": "embedding", "index": {index}, "embedding": {vector}}}'.encode())
             await asyncio.sleep(0)
 
     def whole(self, text: str) -> bytes:
         usage = dict.fromkeys(("prompt_tokens", "total_tokens"), tokens(self._size))
         rest = json.dumps({"object": "list", "model": self._model, "usage": usage})
-        return f'{{"data": [{", ".join(self._items)}], {rest[1:]}'.encode()
+        return b'{"data": [%b], %b' % (b", ".join(self._items), rest[1:].encode())
 
     def error(self, code: str) -> bytes:
         return json.dumps({"error": inband_error_object(code)}).encode()

@@ -73,7 +73,9 @@ class FileActions:
             self._screen.say("There is no finished run to save. Press r first.")
             return
         hint = "Play it again with `chaosplay replay`."
-        prompt = save_prompt("Save the run", f"{result.name}.json", Run.of(result).save, hint)
+        prompt = save_prompt(
+            "Save the run", f"{result.name}.json", Run.of(result, self._screen.adviser.findings).save, hint
+        )
         self._screen.app.push_screen(prompt, self._screen.saved)
 
     def reload_if_edited(self) -> None:

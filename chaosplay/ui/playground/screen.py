@@ -96,6 +96,11 @@ class Playground(RunScreen):
     def scene(self) -> Scene:
         return self._held or self.session.scene()
 
+    def may_advise(self) -> bool:
+        """The prediction comes first, and a run on the real clock must have the CPU to itself."""
+        run, prediction = self.session.run, self.session.result.prediction
+        return bool(prediction and prediction.settled) and not (run and run.clock.is_real)
+
     def poll(self) -> bool:
         session = self.session
         session.poll()
@@ -307,7 +312,7 @@ class Playground(RunScreen):
 
         def apply(taken: bool | None) -> None:
             if taken and (tuning := sheet.job.latest) and tuning.winner:
-                self.session.compare_with(document.adjusted(tuning.winner.assignments))
+                self.session.compare_with(document.adjusted(tuning.winner.proposal.edits))
 
         self.app.push_screen(sheet, apply)
 

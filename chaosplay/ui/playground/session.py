@@ -15,7 +15,7 @@ from chaosplay.model.predictor import predicting
 from chaosplay.model.simulation import Change
 from chaosplay.render.scene import Scene
 from chaosplay.render.settings import changed_keys, describe_changes
-from chaosplay.results.play import auto_clock, caught_up
+from chaosplay.results.play import auto_clock, caught_up, slow_pool_notice
 from chaosplay.results.result import Result
 from chaosplay.scenario.document import Document
 from chaosplay.scenario.schema import Scenario
@@ -45,7 +45,7 @@ class Session:
         self.history: deque[Document] = deque(maxlen=200)
         self.run: LiveRun | None = None
         self.problem = ""
-        """Why the last run or prediction failed, for the screen to take and show."""
+        """Why the last run or prediction failed, or will be slow, for the screen to take and show."""
         self.wake: Callable[[], object] = lambda: None
         self.predictor: Job[Prediction] | None = None
         self._starting: tuple[Clock | None] | None = None
@@ -192,6 +192,7 @@ class Session:
         # The model's thread would take CPU time from a run on the real clock, and distort it.
         if prediction and (prediction.settled or not clock.is_real):
             self._starting = None
+            self.problem = slow_pool_notice(scenario, prediction)
             self.run = LiveRun(scenario, clock, on_screen=True)
             self.result = caught_up(Result(scenario, Trace(), prediction, self.document.name), self.run)
 
@@ -227,11 +228,11 @@ class Session:
             if not load.endless:
                 return scenario
             ahead = min(self._outlook, _MOST_OUTLOOK_CALLS / (load.rate or 1))
-            return scenario.model_copy(update={"load": load.model_copy(update={"duration": ahead})})
+            return scenario.with_load(duration=ahead)
 
         changes = [Change(at, bounded(scenario)) for at, scenario in self.result.changes]
         self._changes_predicted = len(changes)
-        work = predicting(bounded(self.result.scenario), changes=changes, share_cpu=True)
+        work = predicting(bounded(self.result.scenario), changes=changes, share_cpu=True, whole=True)
         self._predict_with(Job(work, lambda: self.wake()))
 
     def _predict_with(self, job: Job[Prediction] | None) -> None:

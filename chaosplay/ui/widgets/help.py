@@ -6,8 +6,8 @@ from itertools import chain
 from textual.binding import Binding, BindingType
 from textual.keys import format_key
 
-from chaosplay.advice.findings import findings_of
 from chaosplay.render import scoreboard
+from chaosplay.render.advice import findings_lines
 from chaosplay.render.bars import LEGEND
 from chaosplay.render.cells import Line, side_by_side, wrapped
 from chaosplay.render.page import method, outcome_lines
@@ -57,12 +57,11 @@ def help_lines(about: Line, groups: dict[str, Iterable[BindingType]], width: int
     ]
 
 
-def findings_lines(scene: Scene, width: int) -> list[Line]:
+def details_lines(scene: Scene, width: int) -> list[Line]:
     result = scene.result
     lines = [*outcome_lines(result, width), []] if result.begun and result.is_measured else []
-    for finding in findings_of(result):
-        lines += [*scoreboard.finding_lines(finding, width, with_evidence=True), []]
-    if not findings_of(result):
+    lines += [*findings_lines(scene.findings, width), []]
+    if not scene.findings:
         lines += [[("No finding: nothing here shows a fault in this client.", "ok")], []]
     lines += [*scoreboard.worst_case_lines(result), []]
     if checks := scoreboard.gate_checks(scene):

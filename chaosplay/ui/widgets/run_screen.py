@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -10,16 +12,18 @@ from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 from textual.widget import Widget
 
-from chaosplay.advice.findings import findings_of
 from chaosplay.errors import InputError
 from chaosplay.render import scoreboard, story
+from chaosplay.render.advice import findings_lines
 from chaosplay.render.cells import Line, fitted, wrapped
-from chaosplay.render.page import export
+from chaosplay.render.export import export
+from chaosplay.render.page import draw_page
 from chaosplay.render.scene import Scene
+from chaosplay.ui.widgets.adviser import Adviser
 from chaosplay.ui.widgets.bars import Hint, KeyBar, title_bar
 from chaosplay.ui.widgets.canvas import Canvas, FittedCanvas
 from chaosplay.ui.widgets.dialogs import TextDialog, save_prompt
-from chaosplay.ui.widgets.help import findings_lines, help_lines
+from chaosplay.ui.widgets.help import details_lines, help_lines
 from chaosplay.ui.widgets.knobs import Knobs
 from chaosplay.ui.widgets.timeline import Timeline
 
@@ -47,6 +51,8 @@ class RunScreen(Screen[None]):
     def __init__(self) -> None:
         super().__init__()
         self.timeline = Timeline(self.scene)
+        self.adviser = Adviser()
+        self._advised: object = None
         self._key_bar = KeyBar(self.hints)
         self._message: tuple[Line, float] = ([], 0.0)
 
@@ -65,6 +71,12 @@ class RunScreen(Screen[None]):
 
     def sentence(self) -> Line:
         return [(story.what_happened(self.scene().result), "text!")]
+
+    def may_advise(self) -> bool:
+        return True
+
+    def on_unmount(self) -> None:
+        self.adviser.close()
 
     def side_panes(self) -> Sequence[Widget]:
         return ()
@@ -93,7 +105,10 @@ class RunScreen(Screen[None]):
         expired = bool(self._message[0]) and time.monotonic() > self._message[1]
         if expired:
             self._message = [], 0.0
-        if (self.poll() or expired) and self.is_current:
+        changed, scene = self.poll(), self.scene()
+        self.adviser.follow(scene.result, scene.limits, self.may_advise())
+        advised, self._advised = self.adviser.findings != self._advised, self.adviser.findings
+        if (changed or advised or expired) and self.is_current:
             self.redraw(knobs=False)
         elif self.is_current:
             self._key_bar.redraw()
@@ -141,14 +156,8 @@ class RunScreen(Screen[None]):
             and (result.summary.abandoned or self.timeline.crowd)
         ):
             lines.append(scoreboard.waste_line(result.summary))
-        findings = findings_of(result)
-        for with_evidence in (True, False):
-            listed = [
-                line for each in findings for line in scoreboard.finding_lines(each, width, with_evidence)
-            ]
-            if len(lines) + len(listed) <= most and not (with_evidence and self.timeline.crowd and most < 14):
-                break
-        self._label_figures(len(findings))
+        listed = findings_lines(self.adviser.findings, width, with_edits=False)
+        self._label_figures(len(self.adviser.findings))
         return [fitted(line, width) for line in (lines + listed)[:most]]
 
     def _label_figures(self, findings: int) -> None:
@@ -202,14 +211,17 @@ class RunScreen(Screen[None]):
         """Esc with nothing else to back out of."""
 
     def action_findings(self) -> None:
-        scene = self.scene()
-        self.app.push_screen(TextDialog("Findings", lambda width: findings_lines(scene, width)))
+        scene = replace(self.scene(), findings=self.adviser.findings)
+        self.app.push_screen(TextDialog("Findings", lambda width: details_lines(scene, width)))
 
     def action_export(self) -> None:
-        scene, dark = self.scene(), self.app.current_theme.dark
+        scene, dark = replace(self.scene(), findings=self.adviser.findings), self.app.current_theme.dark
         hint = "A name that ends in .svg gives a picture for slides; any other gives text."
         prompt = save_prompt(
-            "Export the timeline", f"{scene.result.name}.svg", lambda path: export(scene, path, dark), hint
+            "Export the timeline",
+            f"{scene.result.name}.svg",
+            lambda path: export(partial(draw_page, scene), path, dark),
+            hint,
         )
         self.app.push_screen(prompt, self.saved)
 

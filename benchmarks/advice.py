@@ -1,0 +1,104 @@
+"""The model's speed against release 1, and what is built on it."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+import chaosplay
+from benchmarks.engine import medians
+from benchmarks.rows import Row, timed, took
+from chaosplay.advice.sweep import sweep
+from chaosplay.scenario.document import Document
+
+RELEASE_1, ROOT = "f8b2433", Path(__file__).parents[1]
+OUTAGE = {"delay": 0.2, "faults": [{"kind": "status", "status": 503}]}
+FLAKY = {"delay": 0.2, "slots": 50, "faults": [{"kind": "status", "status": 503, "probability": 0.9}]}
+PREDICT = """
+import json, resource, sys, time, chaosplay
+scenario = chaosplay.load(json.loads(sys.argv[1]))
+began = time.perf_counter()
+chaosplay.predict(scenario)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+"""
+
+
+def predicted(folder, keys):
+    """Seconds and peak megabytes, in a fresh process that imports chaosplay from that folder."""
+    words, environment = (
+        [sys.executable, "-c", PREDICT, json.dumps(keys)],
+        {**os.environ, "PYTHONPATH": str(folder)},
+    )
+    return [*map(float, subprocess.check_output(words, cwd=folder, env=environment).split())]
+
+
+def against_release_1(old):
+    def both(keys, figure, times=3):
+        return medians(*(lambda at=at: predicted(at, keys)[figure] for at in (ROOT, old)), times=times)
+
+    pool = {"server": {"delay": 1}, "client": {"library": "httpx", "pool": 5, "timeout": 1000}}
+    for what, keys, least in (
+        ("10,000 calls that are alike", {"server": OUTAGE, "load": {"calls": 10_000, "rate": 5}}, 4),
+        ("10,000 calls, sampled", {"server": FLAKY, "load": {"calls": 10_000, "rate": 5}}, 1.5),
+        ("1,000 calls on 5 connections", pool | {"load": {"calls": 1000, "concurrency": 1000}}, 4),
+    ):
+        now, then = both(keys, 0)
+        yield Row(
+            f"`predict`, {what}",
+            took(now),
+            f"{took(then)}, release 1",
+            then / now,
+            "× faster",
+            at_least=least,
+        )
+    for what, server in (("that are alike", OUTAGE), ("sampled", FLAKY)):
+        now, then = both({"server": server, "load": {"calls": 100_000, "rate": 5}}, 1, times=1)
+        yield Row(
+            f"`predict`, memory for 100,000 calls, {what}",
+            f"{now:.0f} MB",
+            f"{then:.0f} MB, release 1",
+            now / then,
+            "×",
+            at_most=0.33,
+        )
+
+
+def storm_curve():
+    """Seconds until the rough curve, which is every other point, and until the whole."""
+    began, moments = time.perf_counter(), []
+    sweep(
+        Document.open("retry-storm"),
+        "load.rate",
+        on_estimate=lambda _: moments.append(time.perf_counter() - began),
+    )
+    return moments[len(moments) // 2 - 1], time.perf_counter() - began
+
+
+def measure(options):
+    with tempfile.TemporaryDirectory() as old:
+        archive = subprocess.check_output(["git", "archive", RELEASE_1], cwd=ROOT)
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(old, filter="data")
+        yield from against_release_1(old)
+    one_call = Document.open("thirty-means-ninety")
+    (wall,) = medians(lambda: timed(lambda: sweep(one_call, "client.timeout", range(1, 13))))
+    yield Row("A sweep of 12 points, one call", took(wall), "–", wall, " s", at_most=0.2)
+    rough, whole = map(median, zip(*(storm_curve() for _ in range(3)), strict=True))
+    yield Row("A sweep of `retry-storm`, rough", took(rough), "–", rough, " s", at_most=1.5)
+    yield Row("The same, whole", took(whole), "–", whole, " s", at_most=5)
+    storm = chaosplay.run("retry-storm")
+    cures, run = timed(lambda: storm.findings), storm.wall_time
+    yield Row(
+        "Trying the cures for `retry-storm`",
+        took(cures),
+        f"{took(run)}, its run",
+        cures / run,
+        "×",
+        at_most=1,
+    )

@@ -1,0 +1,189 @@
+"""Finds each finding's cures, by playing its moves on the model.
+
+A cure must shrink its finding and harm nothing, in the run that stands for the scenario and then in
+other draws. The scenario is the knobs as they stand, so a cure never names what is already done.
+"""
+
+import contextlib
+import math
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from chaosplay.advice.drafts import size_of_change
+from chaosplay.advice.effects import broken, effect_of, is_cured, trades_differently
+from chaosplay.advice.findings import Cure, Finding, findings_of, with_an_end
+from chaosplay.advice.registry import KINDS, Harm
+from chaosplay.advice.situation import Situation
+from chaosplay.advice.trials import Draw, Proposal, Trial, other_draws, play_trial, proposals
+from chaosplay.model.cores import Cores, Heartbeat
+from chaosplay.model.jitter import FEW_CALLS
+from chaosplay.results.result import Result
+from chaosplay.scenario.gate import Limits
+from chaosplay.scenario.schema import Scenario
+
+PATIENCE = 2.0
+MOST_CURES = 3
+_SECONDS_A_REQUEST, _FEWEST_TRIALS = 6e-5, 8
+_MOST_CHECKED = 8
+
+
+class _OutOfTime(Exception):
+    pass
+
+
+def advise(result: Result, limits: Limits | None = None) -> list[Finding]:
+    """The findings, with the cures that can be tried in two seconds, or in as long as the run took."""
+    return with_cures(findings_of(result, limits), result, limits, max(PATIENCE, result.conditions.wall_time))
+
+
+def with_cures(
+    findings: list[Finding],
+    result: Result,
+    limits: Limits | None,
+    patience: float,
+    watch: Heartbeat = lambda: None,
+) -> list[Finding]:
+    give_up, findings, scenario = time.monotonic() + patience, list(findings), with_an_end(result)
+    # The model knows no more of the user's own code than `[client]` says.
+    if not findings or result.inferred or (result.conditions.function and not result.agrees):
+        return findings
+    requests = result.prediction.requests.high if result.prediction else scenario.load.expected_calls
+    if requests * _SECONDS_A_REQUEST * _FEWEST_TRIALS > patience:
+        return findings
+
+    def in_time() -> None:
+        watch()
+        if time.monotonic() > give_up - 0.1:
+            raise _OutOfTime
+
+    with Cores(in_time) as cores, contextlib.suppress(_OutOfTime):
+        cores.expect(requests * _SECONDS_A_REQUEST * 15)
+        search = _Search(scenario, limits or scenario.gate, cores, {each.id for each in findings})
+        for at, found in enumerate(findings):
+            for better in search.cure(found, bool(result.changes)):
+                findings[at] = better
+    return findings
+
+
+class _Search:
+    def __init__(self, scenario: Scenario, limits: Limits, cores: Cores, sought: set[str]) -> None:
+        self._limits, self._cores = limits.model_copy(update={"cold_start": None}), cores
+        self._played: dict[tuple[tuple[str, ...], Draw], Trial] = {}
+        self._offered: list[tuple[Proposal, Trial]] = []
+        self._as_it_is, self._draw = Proposal("", (), scenario), Draw(scenario.seed)
+        (usual,) = self._play([self._as_it_is], [self._draw])
+        self._draws = [self._draw, *other_draws(scenario, usual)]
+        if not sought <= usual.sizes.keys():
+            # The run had other jitter than the model's. Cures are judged where the model meets the same.
+            found = [
+                len(sought & trial.sizes.keys()) for trial in self._play([self._as_it_is], self._draws[:3])
+            ]
+            self._draw = self._draws[found.index(max(found))]
+        (self._before,) = self._play([self._as_it_is], [self._draw])
+
+    def cure(self, found: Finding, knobs_turned: bool) -> Iterator[Finding]:
+        """Better and better versions of the finding, since time may run out."""
+        kind, before, scenario = KINDS[found.id], self._before, self._as_it_is.scenario
+        if found.id not in before.sizes:
+            if knobs_turned:
+                yield replace(found, cure="The knobs as they stand no longer cause this.", tried=True)
+            return
+        # Beside a worse finding, one cure will do for a caution, and for a crowd, whose trials are slow.
+        brief = bool(self._offered) and (kind.harm == Harm.CAUTION or before.calls > FEW_CALLS)
+        for proposal, after in self._offered if brief else ():
+            if is_cured(found, before, after) and self._holds(found, proposal, after):
+                yield self._with(found, [(proposal, after)])
+                return
+        tried = list(
+            proposals(Situation(scenario, self._limits, before.slowest_answer), kind.moves, scenario)
+        )
+        trials = zip(tried, self._play(tried, [self._draw]), strict=True)
+        helping = [(proposal, after) for proposal, after in trials if is_cured(found, before, after)]
+        helping.sort(key=lambda entry: (brief and self._size(entry[0]), *self._rank(found.id, *entry)))
+        chosen: list[tuple[Proposal, Trial]] = []
+        for proposal, after in helping[:_MOST_CHECKED]:
+            differs = all(
+                not _alike(proposal, other) and trades_differently(after, trial) for other, trial in chosen
+            )
+            if len(chosen) < (1 if brief else MOST_CURES) and differs and self._holds(found, proposal, after):
+                chosen.append((proposal, after))
+                self._offered.append((proposal, after))
+                yield self._with(found, chosen)
+        if not chosen:
+            yield replace(found, cure=_nothing_helps(found, len(tried), scenario), tried=True)
+
+    def _with(self, found: Finding, chosen: list[tuple[Proposal, Trial]]) -> Finding:
+        cures = tuple(self._described(*each) for each in chosen)
+        return replace(found, cure=str(cures[0]), cures=cures, tried=True)
+
+    def _size(self, proposal: Proposal) -> int:
+        return size_of_change(self._as_it_is.scenario.client, proposal.scenario.client)
+
+    def _play(self, proposed: Sequence[Proposal], draws: Sequence[Draw]) -> Iterator[Trial]:
+        wanted = [(proposal, draw) for proposal in proposed for draw in draws]
+        new = [(proposal, draw) for proposal, draw in wanted if (proposal.edits, draw) not in self._played]
+        works = [partial(play_trial, proposal.scenario, self._limits, draw) for proposal, draw in new]
+        for (proposal, draw), trial in zip(new, self._cores.each(works), strict=True):
+            self._played[proposal.edits, draw] = trial
+        return (self._played[proposal.edits, draw] for proposal, draw in wanted)
+
+    def _holds(self, found: Finding, proposal: Proposal, after: Trial) -> bool:
+        draws = self._draws if after.varies or self._before.varies else []
+        trials = list(self._play([self._as_it_is, proposal], draws))
+        return all(
+            is_cured(found, one, other) if one.sizes.get(found.id) else other.answered >= one.answered - 0.01
+            for one, other in zip(trials[: len(draws)], trials[len(draws) :], strict=True)
+        )
+
+    def _rank(self, id: str, proposal: Proposal, after: Trial) -> tuple[float, ...]:
+        """Answers first, in steps of 5% since less is luck; then what is left, the price, and the edits."""
+        before = self._before
+        price = (1 + after.requests) / (1 + before.requests) * math.sqrt((1 + after.mean) / (1 + before.mean))
+        return (
+            -math.floor(20 * after.answered + 1e-9),
+            after.undetected,
+            len(broken(after)),
+            -math.floor(20 * after.success + 1e-9),
+            round(5 * after.sizes.get(id, 0) / before.sizes[id]),
+            round(math.log2(price)),
+            self._size(proposal),
+        )
+
+    def _described(self, proposal: Proposal, after: Trial) -> Cure:
+        load = proposal.scenario.load
+        is_batch = load.rate is None and load.expected_calls > 1
+        runs = sum(edits == proposal.edits for edits, _ in self._played)
+        played = (
+            draw for draw in self._draws if draw.jitter is not None and (proposal.edits, draw) in self._played
+        )
+        ends = [(self._played[(), draw], self._played[proposal.edits, draw]) for draw in played]
+        return Cure(
+            proposal.words, list(proposal.edits), effect_of(self._before, after, is_batch, runs, ends)
+        )
+
+
+def _alike(one: Proposal, other: Proposal) -> bool:
+    """The same move, or other values for the same keys. A new layer is known by its kind."""
+    keys, others = (
+        {edit.partition(",")[0] if "{" in edit else edit.partition("=")[0] for edit in each.edits}
+        for each in (one, other)
+    )
+    return one.move == other.move or keys == others
+
+
+def _nothing_helps(found: Finding, tried: int, scenario: Scenario) -> str:
+    if not found.size:
+        return "The fallback already covers it."
+    if KINDS[found.id].harm == Harm.BEYOND_THE_CLIENT:
+        return "No setting of the client helps." + " Only a backup could answer." * (not scenario.backups)
+    return (
+        f"None of the {tried} changes tried helps without harm."
+        if tried > 1
+        else "No change to the client helps without harm."
+    )
+
+
+def first_cure(findings: Iterable[Finding]) -> Cure | None:
+    return next((cure for found in findings for cure in found.cures), None)

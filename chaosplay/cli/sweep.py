@@ -1,0 +1,47 @@
+from functools import partial
+from pathlib import Path
+
+import click
+
+from chaosplay.advice.sweep import Sweep, sweep
+from chaosplay.cli import options, output
+from chaosplay.cli.options import Adjustments
+from chaosplay.errors import InputError
+from chaosplay.jobs import Job
+from chaosplay.render.curve import sweep_page
+from chaosplay.render.export import export
+from chaosplay.scenario import edits
+
+_MOST_VALUES = 200
+
+
+@click.command("sweep")
+@options.scenario()
+@click.argument("key")
+@click.argument("given", nargs=-1, metavar="[VALUE]...")
+@options.adjustable
+@options.exports
+@options.json
+def command(
+    source: str,
+    key: str,
+    given: tuple[str, ...],
+    adjustments: Adjustments,
+    exports: tuple[Path, ...],
+    as_json: bool,
+) -> None:
+    """Predict one KEY across values, by default its knob's, and find the cliff."""
+    if len(given) > _MOST_VALUES:
+        raise InputError(f"{len(given):,} values are more than the limit of {_MOST_VALUES}.")
+    document, values = adjustments.open(source), [edits.typed_value(key, text) for text in given]
+    job: Job[Sweep] = Job(lambda job: sweep(document, key, values, job.publish, job.heartbeat))
+    with output.preview() as show:
+        curve = job.result(
+            lambda *_: job.latest and show(sweep_page(job.latest, document.name, output.width()))
+        )
+    if as_json:
+        output.show_json(curve.to_dict())
+    else:
+        output.show(sweep_page(curve, document.name, output.width()))
+    for path in exports:
+        export(partial(sweep_page, curve, document.name), path)

@@ -1,0 +1,112 @@
+"""A sweep: answers, amplification and p95 across one key's values, with the cliff marked."""
+
+import math
+
+from chaosplay.advice.sweep import Point, Sweep
+from chaosplay.render.cells import Line, Row, fitted, wrapped
+from chaosplay.render.histogram import EIGHTHS
+from chaosplay.render.settings import show_value
+from chaosplay.text import number, percent
+
+_CHARTS = (("answered", "ok"), ("amplification", "outer"), ("p95", "accent"))
+
+
+def value_label(sweep: Sweep, point: Point) -> str:
+    return show_value(sweep.key.rpartition(".")[2], point.value)
+
+
+def cliff_sentence(sweep: Sweep) -> str:
+    if not sweep.cliff:
+        return (
+            "No cliff: the answers change little from one value to the next."
+            if sweep.settled
+            else "Playing further values…"
+        )
+    one, other = sweep.cliff
+    figure = (
+        "answered" if abs(one.answered - other.answered) >= abs(one.success - other.success) else "success"
+    )
+    shares = [percent(round(getattr(point, figure), 2)) for point in sweep.cliff]
+    who = "answered" if figure == "answered" else "answered by the primary"
+    return (
+        f"The cliff: {shares[0]} {who} at {value_label(sweep, one)}, "
+        f"{shares[1]} at {value_label(sweep, other)}."
+    )
+
+
+def _brief(figure: str, value: float) -> str:
+    if figure == "answered":
+        return percent(round(value, 2) if 0.01 <= value <= 0.99 else value)
+    return f"{number(value, 1 if value < 10 else 0)}{'×' if figure == 'amplification' else 's'}"
+
+
+def draw_curve(sweep: Sweep, width: int, height: int, cursor: int | None = None) -> list[Line]:
+    """The values stand evenly spaced, in order. Where rows are scarce, the later charts go."""
+    points, left = sweep.points, 1
+    cell = max(1, min(12, (width - left) // max(1, len(points))))
+    charts = _CHARTS[: max(1, (height - 3) // 4)]
+    rows = max(1, min(9, (height - 3) // len(charts) - 1))
+    edges = [left + cell * at for at in range(len(points))]
+    cliff = (
+        range(edges[points.index(sweep.cliff[0])], edges[points.index(sweep.cliff[1])] + cell - 1)
+        if sweep.cliff
+        else range(0)
+    )
+    lines: list[Line] = []
+    for figure, role in charts:
+        amounts = [getattr(point, figure) for point in points]
+        top = 1.0 if figure == "answered" else max(amounts, default=0) or 1.0
+        title = Row(width)
+        title.write(0, {"amplification": "requests per call"}.get(figure, figure), "text!")
+        if cursor is not None:
+            title.write(20, _brief(figure, amounts[cursor]), "accent!")
+        chart = [Row(width) for _ in range(rows)]
+        for at, (edge, amount) in enumerate(zip(edges, amounts, strict=True)):
+            colour = (
+                "text"
+                if at == cursor
+                else "degraded"
+                if figure == "answered" and points[at].success < amount
+                else role
+            )
+            # The top row is kept for the figures.
+            level = max(1, round(amount / top * 8 * max(1, rows - 1))) if amount else 0
+            for floor, row in enumerate(reversed(chart)):
+                row.fill(edge, edge + max(1, cell - 1), EIGHTHS[min(8, max(0, level - 8 * floor))], colour)
+            if rows > 1:
+                chart[rows - 1 - math.ceil(level / 8)].label(
+                    edge, edge + cell - 1, "dim", _brief(figure, amount), margin=0
+                )
+        lines += [title.line(), *(row.line() for row in chart)]
+    return [
+        *lines,
+        *_axis(sweep, edges, cell, cliff, cursor, width),
+        fitted([(cliff_sentence(sweep), "error!" if cliff else "dim")], width),
+    ]
+
+
+def _axis(
+    sweep: Sweep, edges: list[int], cell: int, cliff: range, cursor: int | None, width: int
+) -> list[Line]:
+    labels, marks = Row(width), Row(width)
+    marks.fill(cliff.start, cliff.stop, "━", "error")
+    marks.label(cliff.start, cliff.stop, "error*", " cliff ", margin=0)
+    first = [at for at, point in enumerate(sweep.points) if at == cursor or point in (sweep.cliff or ())]
+    for at in (*sorted(first, key=lambda at: at != cursor), *range(len(edges))):
+        text = value_label(sweep, sweep.points[at]).replace(" ", "")[: max(8, cell - 1)]
+        start = max(0, min(edges[at] + (cell - 1 - len(text)) // 2, width - len(text)))
+        if labels.is_blank(max(0, start - 1), min(width, start + len(text) + 1)):
+            labels.write(start, text, "accent*" if at == cursor else "text!" if at in first else "text")
+        if sweep.points[at].value == sweep.current:
+            middle = edges[at] + (cell - 2) // 2
+            marks.write(
+                middle,
+                "▲ now" if marks.is_blank(middle, middle + 5) else "▲" * (marks.glyphs[middle] == "━"),
+                "accent!",
+            )
+    return [labels.line(), marks.line()]
+
+
+def sweep_page(sweep: Sweep, name: str, width: int) -> list[Line]:
+    heading = wrapped([(name, "accent!"), (f" · predicted across {sweep.key}", "text!")], width)
+    return [*heading, [], *draw_curve(sweep, width, 24)]

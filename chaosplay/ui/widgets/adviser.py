@@ -1,0 +1,48 @@
+"""Keeps a screen's findings and cures up to date, off its thread."""
+
+from functools import partial
+
+from chaosplay.advice.cures import with_cures
+from chaosplay.advice.findings import Finding, findings_of, with_an_end
+from chaosplay.jobs import Job
+from chaosplay.results.result import Result
+from chaosplay.scenario.gate import Limits
+
+# On screen nobody waits for the cures, so large loads get them too.
+_PATIENCE = 30.0
+
+
+class Adviser:
+    def __init__(self) -> None:
+        self._job: Job[list[Finding]] | None = None
+        self._subject: object = None
+
+    @property
+    def findings(self) -> list[Finding]:
+        return (self._job and self._job.latest) or []
+
+    @property
+    def busy(self) -> bool:
+        return self._job is not None and not self._job.done.is_set()
+
+    def follow(self, result: Result, limits: Limits | None, may_work: bool = True) -> None:
+        """Once a run is over the advice is about it, and until then about the knobs as they stand."""
+        subject = result.trace if result.is_measured else None, result.latest, limits
+        if self._job and self._job.error:
+            raise self._job.error
+        if subject != self._subject or (self.busy and not may_work):
+            self.close()
+        if self._job is None and may_work:
+            self._subject = subject
+            about = result if result.is_measured else Result(with_an_end(result))
+            self._job = Job(partial(_advise, about, limits))
+
+    def close(self) -> None:
+        if self._job:
+            self._job.cancel()
+        self._job = None
+
+
+def _advise(result: Result, limits: Limits | None, job: Job[list[Finding]]) -> list[Finding]:
+    job.publish(findings := findings_of(result, limits, job.heartbeat))
+    return with_cures(findings, result, limits, _PATIENCE, job.heartbeat)

@@ -83,7 +83,7 @@ def frame_cost(calls, crowd):
     load = {"rate": calls / 60, "duration": 60}
     scenario = chaosplay.load("retry-budget", set={"load": load, "client.layers.0.retries": 1})
     prediction = chaosplay.predict(scenario)
-    # What is drawn makes no difference to the cost, so the model's trace stands in for a run's.
+    # What is drawn makes no difference to the cost, so a predicted trace stands in for a run's.
     scene = Scene(Result(scenario, prediction.timeline, prediction), prediction.timeline.now)
 
     async def paint():
@@ -92,7 +92,7 @@ def frame_cost(calls, crowd):
             await app.mount(timeline)
             timeline.styles.height = 36
             await pilot.pause()
-            if timeline.crowd != crowd:
+            while timeline.showing != ("crowd" if crowd else "timeline"):
                 timeline.switch_view()
             return median(
                 timed(lambda: (timeline.redraw(), [timeline.render_line(y) for y in range(36)]))
@@ -126,6 +126,17 @@ def measure(options):
         p95 = percentile(alternate(screen, [(DOWN, "Requests worked"), (UP, "Before every")], 30), 0.95)
     baseline = f"{took(percentile(echo, 0.95))}, a key in a bare app"
     yield Row("Key to screen during `retry-storm`, p95", took(p95), baseline, p95 * 1e3, " ms", at_most=100)
+
+    with terminal([*OURS, "retry-storm"]) as screen:
+        screen.time_until("ready")
+        screen.rest(12)
+        waits = []
+        for key, text in [(DOWN, "Requests worked"), (UP, "Before every")] * 20:
+            waits.append(screen.time_until(text, key))
+            # Long enough for this knob's curve to be under way, and too short for it to be done.
+            screen.rest(0.5)
+        p95 = percentile(sorted(waits), 0.95)
+    yield Row("The same, while a curve is computed", took(p95), baseline, p95 * 1e3, " ms", at_most=100)
 
     for name, crowd in (("timeline", False), ("crowd view", True)):
         few, many = frame_cost(100, crowd), frame_cost(10_000, crowd)

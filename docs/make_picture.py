@@ -18,6 +18,9 @@ async def main():
         await pilot.press("r")
         while session.busy:
             await pilot.pause(0.2)
+        await pilot.pause(0.5)
+        while app.screen.adviser.busy or app.screen.curve.busy:
+            await pilot.pause(0.2)
         await pilot.pause(0.2)
         assert session.result.agrees, "the run missed its prediction"
         picture = without_web_fonts(app.export_screenshot())

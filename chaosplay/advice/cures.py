@@ -160,7 +160,10 @@ class _Search:
         )
         ends = [(self._played[(), draw], self._played[proposal.edits, draw]) for draw in played]
         return Cure(
-            proposal.words, list(proposal.edits), effect_of(self._before, after, is_batch, runs, ends)
+            proposal.words,
+            list(proposal.edits),
+            effect_of(self._before, after, is_batch, runs, ends),
+            proposal.why,
         )
 
 

@@ -24,6 +24,7 @@ class Cure(NamedTuple):
     edits: list[str]
     """Assignments, as `--set` takes them."""
     effect: dict[str, Any]
+    why: str = ""
 
     def to_dict(self) -> dict[str, Any]:
         return {"cure": str(self), "edits": self.edits, "effect": self.effect}

@@ -178,7 +178,7 @@ def _layers_multiply(case: Case, lost: list[Call]) -> Evidence | None:
     )
     if len(factors) > 1:
         text = (
-            f"{' × '.join(map(str, factors))} attempts allow {math.prod(factors)} requests for one model call"
+            f"{' × '.join(map(str, factors))} attempts allow {math.prod(factors)} requests for one LLM call"
         )
         multiplied = busiest.requests > max(factors) * busiest.steps_made
         sent = f"; {some([busiest])} sent {busiest.requests}, as {trouble(case, [busiest])}" * multiplied

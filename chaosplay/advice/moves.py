@@ -26,6 +26,7 @@ _LEAST_PATIENCE = 10.0
 
 
 def move(function: Move) -> Move:
+    """Its docstring tells the user why it helps."""
     MOVES.append(function)
     return function
 
@@ -36,6 +37,7 @@ def _retries(count: int) -> str:
 
 @move
 def wait_for_the_reply(now: Situation) -> Drafts:
+    """A reply that is on its way is waited for, not thrown away and asked for again."""
     own, steps = now.client.effective, now.scenario.load.steps
     for reply in now.answering_replies():
         draft, said = now.draft, []
@@ -54,6 +56,7 @@ def wait_for_the_reply(now: Situation) -> Drafts:
 
 @move
 def longer_limits(now: Situation) -> Drafts:
+    """A limit that cut off replies now leaves them time to finish."""
     chunk_timeout = now.client.effective.chunk_timeout
     for factor in (2, 4, 10):
         for deadline in now.client.layers_of(Deadline):
@@ -79,6 +82,7 @@ def _shorter(now: Situation, current: float, typical: float) -> list[float]:
 
 @move
 def shorter_timeout(now: Situation) -> Drafts:
+    """A slow attempt is dropped early, so the call moves on sooner."""
     for limit in _shorter(now, now.timeout, now.healthy(0.5).longest_silence):
         yield now.draft.with_timeout(limit).called(f"Give up on an attempt after {seconds(limit)}")
     if (chunk_timeout := now.client.effective.chunk_timeout) < math.inf:
@@ -88,6 +92,7 @@ def shorter_timeout(now: Situation) -> Drafts:
 
 @move
 def set_a_timeout(now: Situation) -> Drafts:
+    """A silent provider now ends in an error that the caller can act on."""
     for least in (30, 120, 600) if now.timeout == math.inf else ():
         limit = round_up(max(least, 2 * now.healthy().longest_silence))
         yield now.draft.with_timeout(limit).called(f"Set a timeout of {seconds(limit)}")
@@ -95,6 +100,7 @@ def set_a_timeout(now: Situation) -> Drafts:
 
 @move
 def bound_the_call(now: Situation) -> Drafts:
+    """A timeout limits one silence; a deadline limits everything inside it."""
     steps, layers = now.scenario.load.steps, now.client.layers
     enough = round_up(1.2 * steps * max(now.slowest_answer, now.healthy().total))
     meant = steps * (now.timeout if now.timeout < 600 else 60.0)
@@ -108,6 +114,7 @@ def bound_the_call(now: Situation) -> Drafts:
 
 @move
 def deadline_for_each_try(now: Situation) -> Drafts:
+    """A deadline ends a try even while bytes trickle in, which a timeout does not."""
     least = round_up(1.5 * now.healthy().total)
     for limit in (
         max(least, _LEAST_PATIENCE),
@@ -120,6 +127,7 @@ def deadline_for_each_try(now: Situation) -> Drafts:
 
 @move
 def more_retries(now: Situation) -> Drafts:
+    """Each further attempt is another chance to find the provider well."""
     own = now.client.layers_of(Retry)[-1:]
     has = own[0].retries if own else now.client.effective.retries
     for count in [each for each in (1, 2, 3, 5, 8, 12) if each > has][:4]:
@@ -131,6 +139,7 @@ def more_retries(now: Situation) -> Drafts:
 
 @move
 def fewer_retries(now: Situation) -> Drafts:
+    """A failing call sends fewer requests, and leaves the provider more room."""
     for count in reversed(range(min(3, now.client.effective.retries))):
         yield now.draft.set(max_retries=count).called(f"Lower max_retries to {count}")
     for layer in now.client.layers_of(Retry):
@@ -140,6 +149,7 @@ def fewer_retries(now: Situation) -> Drafts:
 
 @move
 def retry_outside(now: Situation) -> Drafts:
+    """An outer layer sees failures that the SDK does not retry."""
     what = "the whole stream" if now.client.stream else "the whole call"
     for count in (2, 3, 5, 8):
         draft = now.draft.retrying_outside(retries=count, delay=0.5, jitter=True, on="transient")
@@ -148,7 +158,8 @@ def retry_outside(now: Situation) -> Drafts:
 
 @move
 def quicker_retries(now: Situation) -> Drafts:
-    """Only a gate on time calls for these."""
+    """A slow attempt is dropped early, and the next follows with little wait."""
+    # Only a gate on time calls for these.
     for draft in list(shorter_timeout(now))[:7] if now.time_limits else ():
         for count in (0, 1, 2, 3):
             by_sdk = now.client.profile.retries and not now.client.layers_of(Retry)
@@ -160,6 +171,7 @@ def quicker_retries(now: Situation) -> Drafts:
 
 @move
 def ride_out_the_outage(now: Situation) -> Drafts:
+    """The retries now last longer than the outage does."""
     rules, outage = now.client.profile.retries, now.outage
     if not outage:
         return
@@ -198,6 +210,7 @@ def ride_out_the_outage(now: Situation) -> Drafts:
 
 @move
 def retry_in_one_place(now: Situation) -> Drafts:
+    """With one layer retrying, attempts no longer multiply."""
     layers = now.client.layers_of(Retry)
     for kept in reversed(layers):
         draft = now.draft.without_sdk_retries().without(*(layer for layer in layers if layer is not kept))
@@ -208,6 +221,7 @@ def retry_in_one_place(now: Situation) -> Drafts:
 
 @move
 def retry_only_what_can_succeed(now: Situation) -> Drafts:
+    """An error that cannot pass is raised at once, not asked for again."""
     layers = now.client.layers_of(Retry)
     count = max([now.client.effective.retries, *(layer.retries for layer in layers)])
     waits = {} if any(not layer.inside for layer in layers) else {"delay": 0.5, "jitter": True}
@@ -220,6 +234,7 @@ def retry_only_what_can_succeed(now: Situation) -> Drafts:
 
 @move
 def spread_the_retries(now: Situation) -> Drafts:
+    """Callers that failed together no longer come back together."""
     for layer in now.client.layers_of(Retry):
         if not layer.jitter:
             yield now.draft.change(layer, jitter=True, delay=layer.delay or 1.0).called(
@@ -233,6 +248,7 @@ def spread_the_retries(now: Situation) -> Drafts:
 
 @move
 def budget_the_retries(now: Situation) -> Drafts:
+    """Retries are held to a share of the calls, so they cannot multiply the load."""
     layers = now.client.layers_of(Retry)
     count = max([now.client.effective.retries, *(layer.retries for layer in layers)])
     for share in (0.1, 0.3) if count and now.is_crowd else ():
@@ -244,6 +260,7 @@ def budget_the_retries(now: Situation) -> Drafts:
 
 @move
 def add_a_breaker(now: Situation) -> Drafts:
+    """While it is open nothing is sent, so calls fail at once and the provider can catch up."""
     threshold = 5 if now.is_crowd else 1
     wanted = now.scenario.load.expected_calls > 1 and not now.client.layers_of(Breaker)
     for cooldown in ((6, 3, 15) if now.is_crowd else (120, 15)) if wanted else ():
@@ -261,6 +278,7 @@ def add_a_breaker(now: Situation) -> Drafts:
 
 @move
 def ease_the_breaker(now: Situation) -> Drafts:
+    """The breaker refuses fewer calls that the provider could have answered."""
     for breaker in now.client.layers_of(Breaker):
         for cooldown in (round_up(breaker.cooldown / 3), round_up(breaker.cooldown / 10)):
             yield now.draft.change(breaker, cooldown=cooldown).called(
@@ -275,6 +293,7 @@ def ease_the_breaker(now: Situation) -> Drafts:
 
 @move
 def pace_the_calls(now: Situation) -> Drafts:
+    """Calls wait their turn in the client, so the provider is not overrun."""
     server, draft = now.scenario.server, now.draft.without(*now.client.layers_of(Throttle))
     if quota := server.rate_limit:
         for share in (1, 0.9):
@@ -290,6 +309,7 @@ def pace_the_calls(now: Situation) -> Drafts:
 
 @move
 def widen_the_way(now: Situation) -> Drafts:
+    """More calls can be under way at once, so fewer wait."""
     for size in [each for each in (20, 100, 1000, 10_000) if each > now.client.effective.pool][:2]:
         yield now.draft.set(pool=size).called(f"Raise pool to {size:,}")
     for throttle in now.client.layers_of(Throttle):
@@ -303,6 +323,7 @@ def widen_the_way(now: Situation) -> Drafts:
 
 @move
 def check_the_reply(now: Situation) -> Drafts:
+    """An unfinished or broken reply now raises, and no longer passes for an answer."""
     if not now.client.layers_of(Verify):
         checked = now.draft.add("verify")
         for count in (2, 5):
@@ -316,6 +337,7 @@ def check_the_reply(now: Situation) -> Drafts:
 
 @move
 def raise_the_error(now: Situation) -> Drafts:
+    """The caller gets an exception, not an error's text in place of the answer."""
     draft = now.draft
     for layer in (each for each in now.client.inner_layers if each.answers_with_its_error):
         draft = draft.change(layer, on_failure="error")
@@ -324,6 +346,7 @@ def raise_the_error(now: Situation) -> Drafts:
 
 @move
 def fall_back(now: Situation) -> Drafts:
+    """When the primary fails, the call has somewhere else to go."""
     used = {layer.backup for layer in now.client.layers}
     refusal = next((layer for layer in now.client.layers_of(Fallback) if not layer.backup), None)
     for name in (each for each in now.scenario.backups if each not in used):
@@ -332,6 +355,7 @@ def fall_back(now: Situation) -> Drafts:
 
 @move
 def fall_back_sooner(now: Situation) -> Drafts:
+    """Less time goes on a failing primary before the fallback is tried."""
     if now.fallback:
         least = round_up(2 * now.healthy().total)
         for limit in (
@@ -344,6 +368,7 @@ def fall_back_sooner(now: Situation) -> Drafts:
 
 @move
 def move_a_layer(now: Situation) -> Drafts:
+    """A layer acts only on what is inside it, so the order decides what it sees."""
     layers = now.client.layers
     for at, (inner, outer) in enumerate(pairwise(layers)):
         swapped = (*layers[:at], outer, inner, *layers[at + 2 :])
@@ -354,12 +379,14 @@ def move_a_layer(now: Situation) -> Drafts:
 
 @move
 def remove_a_layer(now: Situation) -> Drafts:
+    """This layer did more harm here than good."""
     for layer in now.client.layers:
         yield now.draft.without(layer).called(f"Remove {layer.label()}")
 
 
 @move
 def go_async(now: Situation) -> Drafts:
+    """A blocked thread cannot be cancelled, and a task can."""
     yield now.draft.set(sync=False).called("Use the async client, which a deadline really cancels")
 
 

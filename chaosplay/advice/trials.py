@@ -70,6 +70,10 @@ class Proposal(NamedTuple):
     scenario: Scenario
     move: Move | None = None
 
+    @property
+    def why(self) -> str:
+        return (self.move.__doc__ or "") if self.move else ""
+
 
 def play_trial(
     scenario: Scenario,

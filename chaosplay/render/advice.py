@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 from chaosplay.advice.findings import Cure, Finding
-from chaosplay.render.cells import Line, wrapped
+from chaosplay.render.cells import Line, clipped, wrapped
 from chaosplay.text import printable
 
 
@@ -36,7 +36,7 @@ def finding_line(finding: Finding) -> Line:
 def cure_line(cure: Cure, number: int) -> Line:
     gains, costs = (", ".join(cure.effect[side]) for side in ("gains", "costs"))
     line = [(f" {number} ", "ok*"), (f" {cure.words}", "ok!"), (f": {gains}" * bool(gains), "ok")]
-    return [*line, (f"; costs: {costs}" * bool(costs), "dim")]
+    return [*line, (f"; costs: {costs}" * bool(costs), "dim"), (" (predicted)", "dim")]
 
 
 def findings_lines(findings: Sequence[Finding], width: int, with_edits: bool = True) -> list[Line]:
@@ -58,3 +58,27 @@ def findings_lines(findings: Sequence[Finding], width: int, with_edits: bool = T
         if not finding.cures:
             lines += wrapped([(f"  {finding.cure}", "dim")], width, indent=2)
     return lines
+
+
+def advice_rows(findings: Sequence[Finding], width: int, height: int) -> list[tuple[Line, int]]:
+    """As much as fits, worst first. Each row comes with the number of its cure, or 0."""
+    numbers = {tuple(cure.edits): at for at, cure in enumerate(numbered_cures(findings)[:9], 1)}
+    rows: list[tuple[Line, int]] = []
+    for finding in findings:
+        fresh = [(cure, numbers.pop(tuple(cure.edits), 0)) for cure in finding.cures]
+        cures = [(cure_line(cure, number), number) for cure, number in fresh if number]
+        room = height - len(rows)
+        if room <= 2 and cures and not rows:
+            # The story has told the evidence; the cure's costs are told nowhere else.
+            both = [*finding_line(finding)[:2], (". ", "text"), *cures[0][0]]
+            return [(line, cures[0][1]) for line in clipped(both, width, room, indent=2)]
+        if room < 1 + bool(cures):
+            break
+        for_cure = min(len(wrapped(cures[0][0], width, indent=4)), room - 1) if cures else 0
+        rows += [
+            (line, 0) for line in clipped(finding_line(finding), width, min(2, room - for_cure), indent=2)
+        ]
+        for place, (line, number) in enumerate(cures):
+            if not place or len(wrapped(line, width, indent=4)) <= height - len(rows):
+                rows += [(part, number) for part in clipped(line, width, height - len(rows), indent=4)]
+    return rows

@@ -14,7 +14,7 @@ from chaosplay.trace.events import PRIMARY, Ending
 LEGEND = {
     "attempt": ("█▊", "dim", "attempt"),
     "model": ("▄▖", "model", "predicted"),
-    "several": ("3", "dim*", "attempts in one cell"),
+    "several": ("⣇", "dim", "an attempt a dot"),
     "sdk": ("··", "sdk", "SDK backoff"),
     "hint": ("~~", "hint", "Retry-After"),
     "outer": ("──", "outer", "outer backoff"),
@@ -25,6 +25,8 @@ LEGEND = {
     "deadline": ("┫", "degraded", "deadline"),
     "limit": ("┊", "accent", "gate"),
 }
+# By how many attempts share a cell. Digits would read as status codes.
+DOTS = " ⡀⡄⡆⡇⣇⣧⣷⣿"
 _ACTIONS = {
     "deadline": "the deadline passes",
     "left_running": "the caller gives up; the thread goes on",
@@ -111,7 +113,7 @@ class Painter:
             at = self.scale.column(attempt.start if attempt.sent is None else attempt.sent)
             if starts[at] > 1 and attempt.sent is not None:
                 role = "model" if predicted else attempt_role(call, attempt)
-                row.put(at, str(starts[at]) if starts[at] < 10 else "+", role + "*")
+                row.put(at, DOTS[min(starts[at], 8)], role + "!")
                 self.used.add("several")
         if part is None:
             self._marks(row, call, predicted)

@@ -55,6 +55,14 @@ def wrapped(line: Line, width: int, indent: int = 0) -> list[Line]:
     return lines
 
 
+def clipped(line: Line, width: int, height: int, indent: int = 0) -> list[Line]:
+    """Wrapped, with an ellipsis if it needs more rows than that."""
+    lines = wrapped(line, width, indent)
+    if len(lines) > height > 0:
+        lines[height - 1] = fitted([*lines[height - 1], (" ", "text"), *lines[height][1:]], width)
+    return lines[:height]
+
+
 def centred(line: Line, width: int) -> Line:
     return fitted([(" " * max(0, (width - width_of(line)) // 2), "text"), *line], width)
 

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from chaosplay.render.cells import Line, Row
@@ -36,10 +37,6 @@ def depths(queue: list[tuple[float, int]], scale: Scale, until: float) -> Series
     ]
 
 
-def added(one: Series, other: Series) -> Series:
-    return [None if a is None else a + (b or 0) for a, b in zip(one, other, strict=True)]
-
-
 def peak(*all_series: Series) -> float:
     return max((value for series in all_series for value in series if value), default=0)
 
@@ -54,63 +51,78 @@ def ceiling(value: float) -> float:
     )
 
 
-class Chart(NamedTuple):
-    base: Series
+class Band(NamedTuple):
+    name: str
+    glyph: str
     role: str
-    top: float
-    total: Series = ()
-    """With what is stacked on the base, which is drawn hatched."""
+    measured: Series
     predicted: Series = ()
+    """Drawn faded, where nothing is measured yet."""
+
+
+def tallest(bands: Sequence[Band]) -> float:
+    stacks = ([band.measured for band in bands], [band.predicted for band in bands if band.predicted])
+    return max(
+        (sum(filter(None, column)) for stack in stacks for column in zip(*stack, strict=True)), default=0
+    )
+
+
+class Chart(NamedTuple):
+    """Bands, stacked from the bottom."""
+
+    name: str
+    bands: Sequence[Band]
+    peak: float
+    unit: str = "/s"
     capacity: Series = ()
 
-    def draw(self, height: int, unit: str, cursor: int | None) -> list[Line]:
-        rows = [Row(len(self.base)) for _ in range(height)]
-        for column in range(len(self.base)):
-            self._column(rows[::-1], column)
-            for row in rows if column == cursor else ():
-                role = "text!" if row.glyphs[column] == " " else row.roles[column].rstrip("*!") + "*"
+    def _per_row(self, height: int) -> float:
+        """Some of the top row stays empty, so that no bar touches what is above the chart."""
+        return ceiling(self.peak / (height - 0.3))
+
+    def rows_below_capacity(self, height: int) -> int:
+        """None, and so no line, where the capacity is far below or far above the bars."""
+        capacity = peak(self.capacity)
+        return min(height - 1, math.floor(capacity / self._per_row(height))) * (capacity < 3 * self.peak)
+
+    def draw(self, height: int, cursor: int | None) -> list[Line]:
+        top, capacity = height * self._per_row(height), peak(self.capacity)
+        rows_below = self.rows_below_capacity(height)
+        if rows_below:
+            # The capacity falls exactly between two rows, so a bar crosses its line only by exceeding it.
+            top = capacity / rows_below * height
+        upwards = [Row(len(self.bands[0].measured)) for _ in range(height)]
+        for column in range(upwards[0].width):
+            self._column(upwards, column, 8 * height / top, capacity * bool(rows_below))
+            row = upwards[rows_below]
+            if rows_below and self.capacity[column] == capacity and row.glyphs[column] not in EIGHTHS[1:8]:
+                role = row.roles[column]
+                row.put(column, "_", "text!" if row.glyphs[column] == " " else role + "*")
+            for row in upwards if column == cursor else ():
+                role = "text!" if row.glyphs[column] in " _" else row.roles[column].rstrip("*!~") + "*"
                 row.put(column, "│", role)
-        top = f"{self.top:,.0f}" if self.top >= 10 else number(self.top)
-        labels = [f"{top}{unit}", *[""] * (height - 2), "0"] if height > 1 else [f"{top}{unit}"]
+        labels, tick = [("", "dim")] * height, rows_below or min(max(1, height - 2), height - 1)
+        value = top * tick / height
+        labels[tick] = f"{number(value, 0 if value >= 100 else 1 if value >= 1 else 2)}{self.unit}_", "dim"
+        labels[0 if tick == height - 1 else -1] = self.name, "text!"
         return [
-            [(f"{label:>{LEFT - 2}} ", "dim"), ("▕", "faint"), *row.line()]
-            for label, row in zip(labels, rows, strict=True)
-        ]
+            [(f"{label:>{LEFT - 1}}", role), ("▕", "faint"), *row.line()]
+            for (label, role), row in zip(labels, upwards, strict=True)
+        ][::-1]
 
-    def _column(self, upwards: list[Row], column: int) -> None:
-        height = len(upwards)
-        base = self.base[column]
-        total = self.total[column] if self.total else base
-        predicted = self.predicted[column] if self.predicted else None
-
-        def eighths(value: float) -> int:
-            return max(1, round(value / self.top * height * 8)) if value else 0
-
-        if base is None or total is None:
-            for floor, row in enumerate(upwards):
-                row.put(column, EIGHTHS[min(8, max(0, eighths(predicted or 0) - 8 * floor))], "faint")
-        else:
-            solid, stacked = eighths(base), eighths(total)
-            # A cell holds one glyph, so where retries are drawn both parts end on whole cells.
-            floors = range(round(solid / 8), round(stacked / 8)) if stacked - solid >= 4 else range(0)
-            if stacked - solid >= 1 and total > base * 1.02:
-                solid = 8 * round(solid / 8) if floors or solid >= 4 else solid
-            for floor, row in enumerate(upwards):
-                if floor in floors:
-                    row.put(column, "▓", "outer")
-                elif solid > 8 * floor:
-                    row.put(column, EIGHTHS[min(8, solid - 8 * floor)], self.role)
-                elif not floors and total > base * 1.02 and solid == 8 * floor:
-                    row.put(column, EIGHTHS[min(4, max(1, stacked - eighths(base)))], "outer")
-        if self.capacity and (capacity := self.capacity[column]):
-            self._over(upwards, column, (eighths(capacity) - 1) // 8, "─", "text")
-        if predicted and base is not None and column % 3 == 1:
-            self._over(upwards, column, max(0, round(eighths(predicted) / 8) - 1), "•", "text")
-
-    def _over(self, upwards: list[Row], column: int, floor: int, glyph: str, role: str) -> None:
-        row = upwards[min(floor, len(upwards) - 1)]
-        if row.glyphs[column] in "▁▂▃▄" or (len(upwards) < 3 and row.glyphs[column] != " "):
-            # The data comes first.
-            return
-        filled = row.glyphs[column] in "▅▆▇█▓" or row.roles[column].endswith("*")
-        row.put(column, glyph, row.roles[column].rstrip("*") + "*" if filled else role + "!")
+    def _column(self, upwards: list[Row], column: int, eighths_per_unit: float, capacity: float) -> None:
+        known = self.bands[0].measured[column] is not None
+        edges, total = [0], 0.0
+        for band in self.bands:
+            series = band.measured if known else band.predicted
+            total += (series[column] or 0) if series else 0
+            least = (
+                round(capacity * eighths_per_unit) + 1 if capacity and total > capacity + 1e-9 else total > 0
+            )
+            edges.append(max(least, round(total * eighths_per_unit)))
+        for floor, row in enumerate(upwards[: math.ceil(edges[-1] / 8)]):
+            low, high = 8 * floor, 8 * floor + 8
+            shares = [min(high, upper) - max(low, lower) for lower, upper in pairwise(edges)]
+            band = self.bands[shares.index(max(shares))]
+            glyph = band.glyph if edges[-1] >= high else EIGHTHS[edges[-1] - low]
+            row.put(column, glyph, band.role + "~" * (not known))

@@ -1,137 +1,223 @@
-"""The crowd view: requests against capacity, answers and queue over time, and the latency histogram."""
+"""The crowd view: how calls ended over time, the requests behind them, and how long they took."""
 
 import math
 from typing import NamedTuple
 
 from chaosplay.provider.course import capacity_of
-from chaosplay.render import charts, digits, strips
+from chaosplay.render import charts, strips
 from chaosplay.render.cells import Line, fitted, side_by_side, width_of
-from chaosplay.render.charts import Chart, Series
-from chaosplay.render.histogram import draw_histogram, latency_line
+from chaosplay.render.charts import Band, Chart, Series
+from chaosplay.render.histogram import draw_histogram
 from chaosplay.render.scene import Picture, Scale, Scene, Viewport
 from chaosplay.render.strips import LEFT
-from chaosplay.text import number, plural, seconds
+from chaosplay.scenario.schema import Scenario
+from chaosplay.text import number, seconds
+from chaosplay.trace.events import Outcome
 from chaosplay.trace.trace import Trace
 
-_FIGURES_WIDTH = 21
+# Name and glyph, from the bottom of the stack up.
+OUTCOME_BANDS: dict[Outcome, tuple[str, str]] = {
+    "ok": ("answered", "█"),
+    "degraded": ("degraded", "▒"),
+    "wrong": ("wrong", "▚"),
+    "error": ("failed", "▓"),
+    "hung": ("hung", "▞"),
+    "rejected": ("rejected", "░"),
+}
+# From this width on, each chart has its legend beside it.
+_WIDE, _LEGEND_WIDTH = 76, 21
+_WEIGHTS = {"requests": 4, "outcomes": 4, "queue": 2}
 
 
 class _Panel(NamedTuple):
-    heading: Line
     chart: Chart
-    unit: str
-    weight: int
-    short_name: str = ""
+    totals: list[int]
+    """Of each band, over the whole run."""
 
 
-class _Curves:
-    def __init__(self, trace: Trace | None, scale: Scale, until: float, window: float) -> None:
-        trace = trace or Trace()
-        until = until if trace.calls else -1
-        self.first = charts.rates(trace.first_requests, scale, until, window)
-        self.total = charts.added(self.first, charts.rates(trace.retry_requests, scale, until, window))
-        self.answers = charts.rates(trace.answers, scale, until, window)
-        self.queue = charts.depths(trace.queue, scale, until)
+def latency_is_the_lesson(scene: Scene) -> bool:
+    """Nearly every call is answered, and some take far longer than most."""
+    whole = scene.result.trace if scene.result.trace.ended else scene.expected
+    trace = scene.pinned.trace if scene.pinned else whole
+    if trace is None or trace.answered < 0.95 or scene.result.endless:
+        return False
+    summary = trace.summary()
+    return summary.amplification < 1.2 and (summary.p99 or 0) > 2.5 * (summary.p50 or 0)
 
 
 def draw_crowd(scene: Scene, view: Viewport, width: int, height: int) -> Picture:
-    result, scale = scene.result, Scale(*(view.window or scene.extent()), max(1, width - LEFT - 1))
-    lines = strips.header(scene, scale)
+    wide = width >= _WIDE
+    scale = Scale(*(view.window or scene.extent()), max(1, width - LEFT - (_LEGEND_WIDTH if wide else 1)))
+    cursor = None if view.moment is None else scale.column(view.moment)
+    cursor = cursor if cursor is not None and 0 <= cursor < scale.width else None
+    header, groups = strips.header(scene, scale), _groups(scene, scale)
+    latency = _latency(scene, width, height - len(header)) if latency_is_the_lesson(scene) else []
+    if latency:
+        groups = {"": [panel for panel in [*groups.values()][-1] if panel.chart.name == "outcomes"]}
+        groups = groups if height - len(header) - len(latency) >= 3 else {}
+    lines = latency
+    footer = _latency(scene, width, 8) if height >= 28 and not (latency or scene.pinned) else []
+    room = height - len(lines) - len(header) - len(footer) - bool(footer)
+    groups = _fitting(groups, room - (not wide))
+    if not wide:
+        # Above the axis, where no bar can touch it.
+        legend = _legend_rows([panel for panels in groups.values() for panel in panels], cursor, width)
+        lines, room = lines + legend, room - len(legend)
+    lines += header
+    if cursor is not None and len(header) > 1:
+        lines[-len(header)] = [(f"{seconds(view.moment):<{LEFT}}", "accent!"), *header[0][1:]]
+    lines += _stacked(groups, room, width if wide else 0, cursor)
+    return Picture([*lines, *[[]] * bool(footer), *footer][:height], scale, LEFT, {}, [])
+
+
+def _groups(scene: Scene, scale: Scale) -> dict[str, list[_Panel]]:
+    """The charts of each run. They share their scales, and one that would be empty in both is left out."""
+    result = scene.result
     # A whole number of gaps between calls, or even arrivals would make the bars ripple.
     rate = result.scenario.load.rate
     window = max(scale.cell, min(1.0, 2 * scale.cell))
     window = math.ceil(window * rate - 1e-9) / rate if rate and window * rate > 0.2 else window
-    now = _Curves(result.trace, scale, scene.now, window)
-    expected = _Curves(scene.expected, scale, scene.expected.now if scene.expected else 0, window)
-    before = _Curves(scene.pinned.trace, scale, scene.pinned.trace.now, window) if scene.pinned else None
-    capacity = [capacity_of(each) for each in strips.scenario_by_column(scene, scale)]
-    curves = [now, expected, *([before] if before else [])]
-    busiest = charts.peak(*(each.total for each in curves))
-    top = charts.ceiling(max(busiest, charts.peak(capacity) if charts.peak(capacity) < 3 * busiest else 0))
-    capacity = [value if value and value <= top else None for value in capacity]
-    most_answers = charts.ceiling(charts.peak(*(each.answers for each in curves)))
-    deepest = charts.peak(*(each.queue for each in curves))
-    cursor = None if view.moment is None else scale.column(view.moment)
 
-    def title(name: str, series: Series, unit: str, key: Line) -> Line:
-        at = cursor if cursor is not None and 0 <= cursor < len(series) else None
-        value = series[at] if at is not None else None
-        reading = f" {number(value, 1)}{unit} at {seconds(view.moment)}" if value is not None else ""
-        line = [(name, "text!"), (reading + "  ", "accent!")]
-        for start in range(0, len(key), 2):
-            if width_of(line + key[start : start + 2]) <= width + 2:
-                line += key[start : start + 2]
-        return line
+    def panels(trace: Trace, until: float, expected: Trace | None, scenarios: list[Scenario]) -> list[_Panel]:
+        expected, until = expected or Trace(), until if trace.calls else -1
+        ahead, counted = expected.now if expected.calls else -1, trace if trace.calls else expected
 
-    key = [("■", "accent"), (" first attempts  ", "dim"), ("▓", "outer"), (" retries  ", "dim")]
-    key += [("─", "text!"), (" capacity  ", "dim")] if any(capacity) else []
-    key += [("•", "text!"), (" predicted  ", "dim")] if scene.prediction and result.begun else []
-    key += [("■", "faint"), (" predicted  ", "dim")] if scene.prediction and not result.begun else []
-    requests = Chart(now.first, "accent", top, now.total, expected.total, capacity)
-    answers = Chart(now.answers, "ok", most_answers, (), expected.answers)
-    if before:
-        earlier = Chart(before.first, "accent", top, before.total, (), capacity)
-        answered = Chart(before.answers, "ok", most_answers)
-        panels = [
-            _Panel(title("requests before", before.total, "/s", key[:4]), earlier, "/s", 4),
-            _Panel(title("requests after", now.total, "/s", key[4:]), requests, "/s", 4),
-            _Panel(title("answers before", before.answers, "/s", []), answered, "/s", 2, "answered"),
-            _Panel(title("answers after", now.answers, "/s", []), answers, "/s", 2, "…and now"),
+        def band(name: str, glyph: str, role: str, now: list[float], predicted: list[float]) -> Band:
+            if not (now or predicted or name in ("first tries", "answered")):
+                return Band(name, glyph, role, [0] * scale.width)
+            coming = () if trace.ended else charts.rates(predicted, scale, ahead, window)
+            return Band(name, glyph, role, charts.rates(now, scale, until, window), coming)
+
+        requests = [
+            band("first tries", "█", "accent", trace.first_requests, expected.first_requests),
+            band("retries", "▓", "outer", trace.retry_requests, expected.retry_requests),
         ]
-    else:
-        panels = [
-            _Panel(title("requests", now.total, "/s", key), requests, "/s", 7),
-            _Panel(title("answers", now.answers, "/s", []), answers, "/s", 3, "answers"),
+        outcomes = [
+            band(*look, name, trace.ends[name], expected.ends[name]) for name, look in OUTCOME_BANDS.items()
         ]
-    if deepest and not before:
-        queue = Chart(now.queue, "error", charts.ceiling(deepest), (), expected.queue)
-        panels.append(_Panel(title("queue", now.queue, "", []), queue, "", 2, "queue"))
+        coming = () if trace.ended else charts.depths(expected.queue, scale, ahead)
+        queue = [Band("queued", "█", "dim", charts.depths(trace.queue, scale, until), coming)]
+        capacity = _capacity(scenarios, scale)
+        return [
+            _Panel(
+                Chart("requests", requests, 0, capacity=capacity),
+                [len(counted.first_requests), len(counted.retry_requests)],
+            ),
+            _Panel(Chart("outcomes", outcomes, 0), [len(counted.ends[name]) for name in OUTCOME_BANDS]),
+            _Panel(Chart("queue", queue, 0, ""), [counted.deepest_queue]),
+        ]
 
-    room = height - len(lines)
-    tall = min(10, max(5, room // (3 if scene.time_limits else 4)))
-    footer_height = 0 if room < 6 else 1 if room < 15 + 4 * bool(before) else tall
-    lines += _stacked(panels, room - footer_height, cursor)
-    lines += _footer(scene, width, footer_height)
-    return Picture(lines[:height], scale, LEFT, {}, [])
+    groups = {"": panels(result.trace, scene.now, scene.expected, strips.scenario_by_column(scene, scale))}
+    if before := scene.pinned:
+        groups = {
+            "before": panels(before.trace, before.trace.now, None, [before.scenario] * scale.width),
+            "after": groups[""],
+        }
+    kept: dict[str, list[_Panel]] = {name: [] for name in groups}
+    for alike in zip(*groups.values(), strict=True):
+        highest = max(charts.tallest(panel.chart.bands) for panel in alike)
+        chart = alike[-1].chart
+        # With no retries and no capacity, the requests only repeat the load.
+        idle = chart.name == "requests" and not any(chart.capacity)
+        idle = idle and not any(charts.tallest(panel.chart.bands[1:]) for panel in alike)
+        if chart.name == "outcomes" or (highest and not idle):
+            for name, panel in zip(groups, alike, strict=True):
+                kept[name].append(panel._replace(chart=panel.chart._replace(peak=highest)))
+    return kept
 
 
-def _stacked(panels: list[_Panel], room: int, cursor: int | None) -> list[Line]:
-    """Each chart gets rows by its weight. Where they are scarce, a one-row chart takes its name beside it."""
-    roomy = room >= 3 * len(panels) + 2
-    weights = [panel.weight for panel in panels]
-    titled = [roomy or weight > 3 for weight in weights]
-    rows = room - sum(titled)
-    heights = [
-        max(1, rows * weight // sum(weights)) if has_title else 1
-        for weight, has_title in zip(weights, titled, strict=True)
+def _capacity(scenarios: list[Scenario], scale: Scale) -> Series:
+    """None while a fault takes every request: the provider then has no capacity to speak of."""
+    return [
+        None
+        if any(
+            fault.takes_every_request and fault.covers(scale.moment(column + 0.5))
+            for fault in each.server.faults
+        )
+        else capacity_of(each)
+        for column, each in enumerate(scenarios)
     ]
-    main = [at for at, weight in enumerate(weights) if weight == max(weights)]
-    spare = (rows - sum(heights)) // len(main)
+
+
+def _legend(panel: _Panel, cursor: int | None, height: int = 0) -> list[Line]:
+    """From the bottom up. Beside a chart of that height it has totals; at a cursor, the rates there."""
+    chart, entries, with_totals = panel.chart, [], height > 0
+    for band, total in zip(chart.bands, panel.totals, strict=True):
+        if total or (with_totals and band.name == "answered") or charts.peak(band.predicted):
+            figure = f"{total:,}" * with_totals
+            if cursor is not None:
+                value = band.measured[cursor]
+                value = band.predicted[cursor] if value is None and band.predicted else value
+                figure = f"{number(value or 0, 1)}{chart.unit}"
+            name = "at its peak" if chart.name == "queue" and cursor is None and with_totals else band.name
+            entries.append(
+                [(band.glyph, band.role), (f" {figure}" * bool(figure), "text!"), (f" {name}", band.role)]
+            )
+    if capacity := charts.peak(chart.capacity):
+        line = "_" if height and chart.rows_below_capacity(height) else " "
+        entries.append([(line, "text!"), (f"{' ' * with_totals}{number(capacity, 1)}/s capacity", "text")])
+    return entries
+
+
+def _legend_rows(panels: list[_Panel], cursor: int | None, width: int) -> list[Line]:
+    rows: list[Line] = []
+    for entry in {entry[-1]: entry for panel in panels for entry in _legend(panel, cursor)}.values():
+        if not rows or width_of(rows[-1] + entry) > width:
+            rows.append([])
+        rows[-1] += [*entry, (" ", "text")]
+    return rows[:2]
+
+
+def _fitting(groups: dict[str, list[_Panel]], room: int) -> dict[str, list[_Panel]]:
+    """Where rows are scarce, the queue goes first, and then the requests."""
+    for name, rows_each in (("queue", 3.5), ("requests", 2)):
+        if room < rows_each * sum(map(len, groups.values())):
+            groups = {
+                title: [each for each in panels if each.chart.name != name]
+                for title, panels in groups.items()
+            }
+    return groups
+
+
+def _stacked(groups: dict[str, list[_Panel]], room: int, legends_to: int, cursor: int | None) -> list[Line]:
+    """Charts get rows by their weight."""
+    ruled = len(groups) > 1 and room >= 8
+    rows = room // max(1, len(groups)) - ruled
     lines: list[Line] = []
-    for at, (heading, chart, unit, _, name) in enumerate(panels):
-        drawn = chart.draw(max(1, heights[at] + spare * (at in main)), unit, cursor)
-        if titled[at]:
-            lines += [heading, *drawn]
-        else:
-            lines.append([(f"{name:<{LEFT - 1}}", "text!"), *drawn[0][1:]])
+    for title, panels in groups.items():
+        weights = [_WEIGHTS[panel.chart.name] for panel in panels]
+        heights = [max(1, rows * weight // sum(weights)) for weight in weights]
+        heights[0] += max(0, rows - sum(heights))
+        lines += [[(f" {title} ", "text*")]] * ruled
+        for panel, height in zip(panels, heights, strict=True):
+            chart = panel.chart._replace(name=title) if title and not ruled else panel.chart
+            drawn = chart.draw(min(height, 14), cursor)
+            if legends_to:
+                entries = _legend(panel, cursor, len(drawn))[: len(drawn)][::-1]
+                beside: list[Line] = [*[[]] * (len(drawn) - len(entries)), *entries]
+                drawn = [
+                    fitted(line, legends_to)
+                    for line in side_by_side(drawn, beside, legends_to - _LEGEND_WIDTH + 1)
+                ]
+            lines += drawn
     return lines + [[]] * (room - len(lines))
 
 
-def _footer(scene: Scene, width: int, height: int) -> list[Line]:
-    measured = scene.result.begun
-    trace = scene.result.trace if measured else scene.expected
-    if not height or trace is None:
-        return []
-    summary = trace.summary()
-    role = "model" if not measured else "outer" if summary.amplification > 1.2 else "accent"
-    figure = f"{summary.amplification:.{2 if summary.amplification < 10 else 1}f}×"
-    if height == 1:
-        return [[(f" {figure} ", role + "*"), (" ", "text"), *latency_line(trace, width - len(figure) - 3)]]
-    per = "step" if scene.result.scenario.load.steps > 1 else "call"
-    left: list[Line] = [[(f"requests per {per}", "text!")]]
-    left += [[(row, role)] for row in digits.medium(figure)]
-    left.append([(plural(summary.requests, "request") if measured else "predicted", "dim")])
-    right = draw_histogram(
-        trace, scene.time_limits, "accent" if measured else "faint", width - _FIGURES_WIDTH - 1, height
+def _latency(scene: Scene, width: int, room: int) -> list[Line]:
+    """Both runs' histograms, on one scale."""
+    traces = (
+        {"before": scene.pinned.trace, "after": scene.told.trace}
+        if scene.pinned
+        else {"latency": scene.told.trace}
     )
-    return [fitted(line, width) for line in side_by_side(left, right, _FIGURES_WIDTH)]
+    longest = max(
+        trace.durations[-1] if trace.durations else 0
+        for trace in (*traces.values(), scene.expected or Trace())
+    )
+    height = max(3, (room - 5 if room >= 14 else room) // len(traces))
+    role = "accent" if scene.result.begun else "accent~"
+    return [
+        line
+        for name, trace in traces.items()
+        for line in draw_histogram(name, trace, longest, scene.time_limits, role, width, height)
+    ]

@@ -107,6 +107,42 @@ def _axis(
     return [labels.line(), marks.line()]
 
 
+def draw_small_curve(sweep: Sweep, at: int | None, width: int, height: int) -> tuple[str, list[Line]]:
+    """The first figure that the key changes, and its name. `at` is the point at which the knob stands."""
+    series = [(*chart, [getattr(point, chart[0]) for point in sweep.points]) for chart in _CHARTS]
+    changing = [each for each in series if max(each[2]) > 1.03 * min(each[2])]
+    if not changing:
+        return "", [[("this knob has no effect" if sweep.settled else "…", "dim")]]
+    figure, role, amounts = changing[0]
+    name = {"amplification": "requests", "p95": "time"}.get(figure, figure)
+    # In one row, figures would pass for the run's own.
+    lead = "by value " * (height == 1)
+    span = name if height == 1 else f"{_brief(figure, amounts[0])}→{_brief(figure, amounts[-1])}"
+    room, top = width - len(lead) - len(span) - 1, 1.0 if figure == "answered" else max(amounts)
+    cell = room / len(amounts)
+    rows = [Row(width) for _ in range(max(1, height - 1))]
+    for place in sorted(range(len(amounts)), key=lambda place: place == at):
+        level, start = max(1, round(amounts[place] / top * 8 * len(rows))), len(lead) + int(place * cell)
+        for floor, row in enumerate(reversed(rows)):
+            glyph = EIGHTHS[min(8, max(0, level - 8 * floor))]
+            row.fill(
+                start,
+                max(start + 1, len(lead) + int((place + 1) * cell)),
+                glyph,
+                "text!" if place == at else role,
+            )
+    rows[0].write(0, lead, "dim")
+    rows[-1].write(width - len(span), span, "dim")
+    labels, end = Row(width), int(len(amounts) * cell)
+    places = [place for place in (at, 0, len(amounts) - 1) if place is not None]
+    for place in places:
+        text = "▲" * (place == at) + value_label(sweep, sweep.points[place]).replace(" ", "")[:12]
+        start = max(0, min(int(place * cell), (width if place == at else max(end, len(text))) - len(text)))
+        if labels.is_blank(max(0, start - 1), min(width, start + len(text) + 1)):
+            labels.write(start, text, "text!" if place == at else "dim")
+    return name, [row.line() for row in (*rows, labels)][:height]
+
+
 def sweep_page(sweep: Sweep, name: str, width: int) -> list[Line]:
     heading = wrapped([(name, "accent!"), (f" · predicted across {sweep.key}", "text!")], width)
     return [*heading, [], *draw_curve(sweep, width, 24)]

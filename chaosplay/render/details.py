@@ -25,7 +25,7 @@ def content_lines(call: Call, scenario: Scenario, width: int) -> list[Line]:
     received = (call.content[:_MOST_SHOWN], call.outcome) if call.content else ("nothing", "dim")
     lines = wrapped([("received  ", "dim"), received], width, indent=10)
     if call.content != whole:
-        lines += wrapped([("in full   ", "dim"), (whole[:_MOST_SHOWN], "text")], width, indent=10)
+        lines += wrapped([("expected  ", "dim"), (whole[:_MOST_SHOWN], "text")], width, indent=10)
     return lines
 
 

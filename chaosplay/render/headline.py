@@ -27,7 +27,7 @@ def main_figures(result: Result, now: float = 0.0) -> list[LargeFigure]:
     others = [name for name in summary.outcomes if name != "ok"]
     role = "wrong" if "wrong" in others else others[-1] if others else "ok" if summary.ok else "text"
     rest = "".join(f", {summary.outcomes[name]:,} {name}" for name in ("wrong", "degraded") if name in others)
-    answered = f"of {summary.calls:,} answered{rest}"
+    answered = f"of {summary.calls:,} answered{' by the primary' * bool(result.trace.totals.by_backup)}{rest}"
     return [
         LargeFigure("requests", str(summary.requests), "request" if summary.requests == 1 else "requests"),
         LargeFigure("ok", str(summary.ok), answered, "error" if role == "rejected" else role),

@@ -11,7 +11,7 @@ from chaosplay.trace.trace import Trace
 EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 
-def latency_line(trace: Trace, width: int) -> Line:
+def _figures(trace: Trace, width: int) -> Line:
     summary = trace.summary()
     if not summary.samples:
         return [("no call has ended yet", "dim")]
@@ -25,21 +25,28 @@ def latency_line(trace: Trace, width: int) -> Line:
     return [piece for name, value in figures for piece in ((f"{name} ", "dim"), (f"{value}  ", "text!"))]
 
 
-def draw_histogram(trace: Trace, limits: dict[str, float], role: str, width: int, height: int) -> list[Line]:
+def draw_histogram(
+    title: str, trace: Trace, longest: float, limits: dict[str, float], role: str, width: int, height: int
+) -> list[Line]:
     """The figures, the bars, and an axis that marks the percentiles and the gate's limits."""
     ordered, summary = trace.durations, trace.summary()
     if not ordered:
-        return [latency_line(trace, width)]
-    longest = max([ordered[-1]] + [limit for limit in limits.values() if limit < 2 * ordered[-1]])
+        return [_figures(trace, width), *[[]] * (height - 1)]
+    longest = max([longest] + [limit for limit in limits.values() if limit < 2 * longest])
     scale = Scale(0.0, longest * 1.1 or 1.0, width)
     edges = [bisect_left(ordered, scale.moment(column) - 1e-9) for column in range(width + 1)]
     counts = [edges[column + 1] - edges[column] for column in range(width)]
     rows, tallest = [Row(width) for _ in range(max(1, height - 2))], max(counts, default=0)
     for column, count in enumerate(counts):
         # Even one call gets a mark: the tail is what this picture is for.
-        level = max(1, round(count / tallest * len(rows) * 8)) if count else 0
+        level = max(1, round(count / tallest * (len(rows) * 8 - 3))) if count else 0
+        over = any(scale.moment(column) >= limit for name, limit in limits.items() if name != "p50")
         for floor, row in enumerate(reversed(rows)):
-            row.put(column, EIGHTHS[min(8, max(0, level - 8 * floor))], role)
+            row.put(
+                column,
+                EIGHTHS[min(8, max(0, level - 8 * floor))],
+                role.replace("accent", "error") if over else role,
+            )
     for name, limit in reversed(limits.items()):
         at = scale.column(limit)
         if at < width:
@@ -62,5 +69,5 @@ def draw_histogram(trace: Trace, limits: dict[str, float], role: str, width: int
     for at, text in scale.ticks():
         if at + len(text) < width and axis.is_blank(max(0, at - 1), min(width, at + len(text) + 2)):
             axis.write(at, f"▏{text}", "dim")
-    heading = [("│ ", "faint"), ("latency  ", "text!"), *latency_line(trace, width - 11)]
+    heading = [(f" {title} ", "text*"), (" ", "text"), *_figures(trace, width - len(title) - 3)]
     return [heading, *(row.line() for row in rows), axis.line()]

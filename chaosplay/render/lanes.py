@@ -1,4 +1,4 @@
-"""The timeline: a lane for each call, with the model's lane beneath it. Only visible rows are drawn."""
+"""The timeline: a lane for each call, with the predicted lane beneath it. Only visible rows are drawn."""
 
 from rich.cells import cell_len
 
@@ -15,8 +15,10 @@ from chaosplay.render.bars import (
 from chaosplay.render.cells import Line, Row, fitted
 from chaosplay.render.details import content_lines
 from chaosplay.render.headline import in_large_digits, main_figures
+from chaosplay.render.packed import draw_packed
 from chaosplay.render.scene import MARKS, Picture, Scale, Scene, Viewport
 from chaosplay.render.strips import LEFT, named
+from chaosplay.render.tree import draw_tree, is_stacked
 from chaosplay.text import seconds, seconds_range
 from chaosplay.trace.calls import Call
 
@@ -37,12 +39,16 @@ def under_way(call: Call, moment: float) -> bool:
 def draw_lanes(
     scene: Scene, view: Viewport, width: int, height: int, cursor: bool = False, headline: bool = False
 ) -> Picture:
-    """With `headline`, rows that the lanes leave free show the main figures in large digits."""
+    """With `headline`, rows that the lanes leave free show the tree, or the main figures in large digits."""
     right = 26 if width >= 110 else 20 if width >= _WIDE else 15 if width >= 44 else 2
     scale = Scale(*(view.window or scene.extent()), max(1, width - LEFT - right))
     lines = strips.header(scene, scale)
     room = max(1, height - len(lines) - 1)
     calls = _listed(scene, view)
+    crowded = len(calls) * (1 + bool(scene.pinned)) >= room
+    may_pack = headline and not cursor and isinstance(calls, range) and lanes_fit(scene, height)
+    if crowded and may_pack and (packed := draw_packed(scene, view, width, height)):
+        return packed
     lanes = _Lanes(scene, Painter(scale, scene.now), right)
     if view.follow and isinstance(calls, range) and len(calls) > room // (1 + bool(scene.pinned)):
         view.selected = 0 if scene.result.trace.ended else len(scene.result.calls) - 1
@@ -54,6 +60,11 @@ def draw_lanes(
     view.top = max(min(view.top, view.selected, len(calls) - visible), view.selected - visible + 1, 0)
     spare = room - each * len(calls) - (full - each)
 
+    # The tree says more of stacked retries than a row for each attempt does, so it gets its rows first.
+    indent = LEFT * (width >= _WIDE)
+    tree = draw_tree(scene, width - indent, spare - 1) if headline and is_stacked(scene) and spare > 3 else []
+    spare -= len(tree) + bool(tree)
+
     owners: dict[int, int] = {}
     gap: list[Line] = [[]] if len(calls) == 1 and spare > lanes.attempt_count(calls[0]) + 2 else []
     lines += gap
@@ -61,7 +72,9 @@ def draw_lanes(
         selected = position == view.selected
         rows = lanes.of(calls[position], selected and cursor, with_model=each == full or selected)
         if selected:
-            rows += gap + lanes.attempts_of(calls[position], spare, squeeze=len(calls) == 1)
+            rows += gap + lanes.attempts_of(
+                calls[position], spare, squeeze=len(calls) == 1 and (spare > 3 or not tree)
+            )
         owners |= dict.fromkeys(range(len(lines), len(lines) + len(rows)), position)
         lines += rows
     if not calls:
@@ -72,12 +85,18 @@ def draw_lanes(
         received = [[], *content_lines(chosen, scene.result.latest, width)]
         lines += received if len(lines) + len(received) < height else []
     free = height - 1 - len(lines)
-    if headline and free >= 5 and scene.result.begun:
+    if tree:
+        lines += [
+            *[[]] * max(1, (free - len(tree) + 1) // 2),
+            *([(" " * indent, "text"), *row] for row in tree),
+        ]
+    elif headline and free >= 5 and scene.result.begun:
         figures = main_figures(scene.result, scene.now)
         large = in_large_digits(figures, lambda figure: [], width, tall=free >= 11)
         lines += [*[[]] * ((free - len(large) + 1) // 2), *large]
     lines += [[]] * (height - 1 - len(lines))
     where = _position(view, len(calls), visible)
+    where = f" {where}" * bool(where)
     lines.append(
         [*fitted(lanes.painter.legend(width - len(where)), max(0, width - len(where))), (where, "accent")]
     )
@@ -145,7 +164,7 @@ class _Lanes:
         if measured or not expected or (with_model and scene.result.begun):
             lines = [self._lane(name, role, measured)]
             if expected and with_model:
-                lines.append(self._lane("  model", "model", expected, predicted=True))
+                lines.append(self._lane("predicted", "model", expected, predicted=True))
         else:
             lines = [self._lane(name, role, expected, predicted=True)]
         if scene.pinned:

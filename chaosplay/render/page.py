@@ -32,7 +32,7 @@ def timeline(scene: Scene, width: int) -> list[Line]:
 def draw_page(scene: Scene, width: int) -> list[Line]:
     result = scene.result
     lines = [*heading(result, width), [], *timeline(scene, width), []]
-    lines += [*scoreboard.draw_scoreboard(scene, width, brief=False), []]
+    lines += [*scoreboard.draw_scoreboard(scene, width), []]
     if result.prediction and (shown := result.prediction.timeline.totals.calls) < result.prediction.calls:
         lines += wrapped([(f"All calls go alike. The picture shows the first {shown:,}.", "dim")], width)
     if result.begun:
@@ -71,8 +71,8 @@ def method(result: Result) -> str:
             "The run agrees with the prediction" if result.agrees else "The run MISSED the prediction"
         )
     if prediction:
-        sampled = f"sampled from {prediction.runs} runs of the model"
-        sampled = sampled if prediction.runs > 1 else "one run of the model, with no jitter"
+        sampled = f"sampled from {prediction.runs} predicted runs"
+        sampled = sampled if prediction.runs > 1 else "one predicted run, with no jitter"
         parts.append("exact ranges" if prediction.exact else sampled)
     if conditions.clock:
         parts.append(
@@ -86,7 +86,7 @@ def method(result: Result) -> str:
         parts.append(f"cold start {seconds(conditions.cold_start)}, not counted")
     library = result.scenario.client.profile.package
     if conditions.function:
-        parts.append(f"measured with {conditions.function}; the client above is what the model was told")
+        parts.append(f"measured with {conditions.function}; the client above is what the prediction was told")
     elif library in conditions.versions and not result.inferred:
         parts.append(f"{library} {conditions.versions[library]}")
     return " · ".join(parts)

@@ -36,16 +36,17 @@ TERMINAL = {role: colours[2] for role, colours in _COLOURS.items()}
 
 
 class Palette(dict[str, Style]):
-    """Styles by role. `role!` is bold, and `role*` is solid."""
+    """Styles by role. `role!` is bold, `role*` is solid, and `role~` is faded, for what is only predicted."""
 
     def __init__(self, colours: Mapping[str, str]) -> None:
         self._colours = colours
 
     def __missing__(self, role: str) -> Style:
         style = self[role] = Style(
-            color=self._colours[role.rstrip("*!")],
+            color=self._colours[role.rstrip("*!~")],
             bgcolor=self._colours.get("background"),
             bold=role[-1] in "*!" or None,
+            dim="~" in role or None,
             reverse=role[-1] == "*" or None,
         )
         return style

@@ -9,6 +9,7 @@ from chaosplay.advice.findings import Finding
 from chaosplay.keys import values
 from chaosplay.model.prediction import Prediction
 from chaosplay.render.cells import Line, Row
+from chaosplay.render.moments import NUMERALS, Moment, moments_of
 from chaosplay.results.result import Result
 from chaosplay.scenario.gate import Limits
 from chaosplay.text import number
@@ -30,6 +31,8 @@ class Scene:
     """An earlier run, drawn on the same axis."""
     limits: Limits | None = None
     findings: Sequence[Finding] = ()
+    moments: Sequence[Moment] = ()
+    """To be marked on the time axis."""
     hide_prediction: bool = False
     length: float = 0.0
     """How long the run is known to last, as in a replay."""
@@ -55,6 +58,16 @@ class Scene:
             return max(len(self.result.calls), prediction.calls)
         unknown = self.result.inferred or self.result.endless
         return max(len(self.result.calls), 0 if unknown else int(self.result.scenario.load.expected_calls))
+
+    @property
+    def told(self) -> Result:
+        """The run, or before it one run of the prediction."""
+        if self.result.begun or not self.expected:
+            return self.result
+        return Result(self.result.scenario, self.expected)
+
+    def with_moments(self) -> "Scene":
+        return replace(self, moments=moments_of(self.told, self.now if self.result.begun else math.inf))
 
     def frozen(self) -> "Scene":
         """A copy that the run no longer changes."""
@@ -119,12 +132,20 @@ class Scale(NamedTuple):
         for tick in range(math.ceil(self.start / step - 1e-9), math.floor(self.end / step) + 1):
             yield self.column(tick * step), f"{number(tick * step / size, 3)}{unit}"
 
-    def axis(self) -> Row:
-        row = Row(self.width)
+    def axis(self, moments: Sequence[Moment] = ()) -> Row:
+        row, free = Row(self.width), 0
+        for place, moment in enumerate(moments):
+            if 0 <= (at := self.column(moment.at)) <= self.width:
+                # Each takes two cells, since many fonts draw it wider than one.
+                at = min(max(at, free), self.width - 2 * (len(moments) - place) + 1)
+                row.put(at, NUMERALS[place], moment.role + "!")
+                free = at + 2
         for at, text in self.ticks():
-            if row.is_blank(at, at + len(text) + 1):
+            if row.is_blank(max(0, at - 1), at + len(text) + 1):
                 row.put(at, "▏", "faint")
                 row.write(at + 1, text, "dim")
+            elif row.glyphs[at : at + 1] != [" "] and row.is_blank(at + 1, at + len(text) + 3):
+                row.write(at + 2, text, "dim")
         return row
 
 

@@ -1,6 +1,7 @@
 """Predicted against measured, the worst cases, the gate's verdict, and findings."""
 
 from bisect import bisect_right
+from collections.abc import Sequence
 
 from chaosplay.gates.limits import judge, judge_prediction
 from chaosplay.gates.verdict import Check, verdict
@@ -46,7 +47,8 @@ def difference(figure: str, before: float | None, after: float | None) -> tuple[
     )
 
 
-def figures_table(scene: Scene, brief: bool = False, with_prediction: bool = True) -> list[Line]:
+def _columns(scene: Scene, brief: bool, with_prediction: bool) -> list[Line]:
+    """The figures' names, and then each source of them under its heading."""
     result, pinned = scene.result, scene.pinned
     summary, misses = result.summary, result.misses
     earlier = pinned.summary if pinned else None
@@ -54,7 +56,11 @@ def figures_table(scene: Scene, brief: bool = False, with_prediction: bool = Tru
     names = [*COUNTS, "max"] if calls < 20 else [*COUNTS, "p95"] if brief else list(JUDGED)
     if misses:
         names = [name for name in JUDGED if name in names or name in misses]
-    columns: list[list[tuple[str, str]]] = [[("", "dim"), *((FIGURES[name].label, "dim") for name in names)]]
+    # A backup's answer is an answer too, and is not counted here.
+    labels = {name: FIGURES[name].label for name in names} | (
+        {"ok": "by primary"} if result.scenario.backups else {}
+    )
+    columns: list[Line] = [[("", "dim"), *((labels[name], "dim") for name in names)]]
 
     def of_all(name: str, text: str, total: int) -> str:
         return f"{text} of {total:,}" if name == "ok" and text != "…" else text
@@ -79,18 +85,40 @@ def figures_table(scene: Scene, brief: bool = False, with_prediction: bool = Tru
     if earlier and result.complete:
         changes = [difference(name, getattr(earlier, name), getattr(summary, name)) for name in names]
         columns.append([("change", "dim"), *changes])
-    widths = [max(len(text) for text, _ in column) + 2 for column in columns]
+    return columns
+
+
+def _aligned(columns: Sequence[Sequence[tuple[str, str]]]) -> list[Line]:
+    widths = [(most := max(len(text) for text, _ in column)) + 2 * bool(most) for column in columns]
     return [
-        [(fit(column[row][0], width), column[row][1]) for column, width in zip(columns, widths, strict=True)]
-        for row in range(len(names) + 1)
+        [(fit(text, width), role) for (text, role), width in zip(row, widths, strict=True)]
+        for row in zip(*columns, strict=True)
     ]
+
+
+def figure_rows(scene: Scene, width: int, most: int) -> list[Line]:
+    """A row for the prediction above one for the run, with the earlier run's where there is one."""
+    result = scene.result
+    names, *rows = _columns(scene, True, with_prediction=most > 2 or not (scene.pinned and result.begun))
+    changes = rows.pop() if rows[-1][0][0] == "change" else []
+    rows = rows[:most] if result.begun else rows[:-1]
+    if not rows:
+        return []
+    changes = [("", role) if text == "same" else (text, role) for text, role in changes]
+    columns: list[Line] = [[row[0] for row in rows]]
+    for place, name in enumerate(names[1:], 1):
+        columns += [[name] * len(rows), [row[place] for row in rows]]
+        columns += [[*[("", "dim")] * (len(rows) - 1), change] for change in changes[place : place + 1]]
+    if changes and width_of(_aligned(columns)[0]) - 2 > width:
+        del columns[3::3]
+    return _aligned(columns)
 
 
 def _predicted_column(scene: Scene, names: list[str], with_total: bool) -> list[tuple[str, str]]:
     result, expected = scene.result, scene.expected
     texts = {name: predicted(result, name) for name in names}
     if result.endless and expected:
-        # A run with no end has no totals, so one run of the model is read up to the present.
+        # A run with no end has no totals, so one predicted run is read up to the present.
         moment = scene.now if result.begun else expected.now
         requests = sum(
             bisect_right(each, moment) for each in (expected.first_requests, expected.retry_requests)
@@ -130,23 +158,23 @@ def worst_case_lines(result: Result) -> list[Line]:
 
 
 def worst_case_line(worst: WorstCase, width: int) -> Line:
-    line: Line = [("worst case ", "dim")]
+    def figure(value: float | None) -> tuple[str, str]:
+        return seconds(value), "error!" if value is None else "text!"
+
+    line: Line = [("worst case ", "dim"), figure(worst.timeouts)]
     if worst.timeouts == worst.any:
         why = " with no timeout" if worst.any is None else " whatever happens"
-        why = "; its requests go on after that" if worst.outlives_caller else why
-        return [*line, (seconds(worst.any), "error!" if worst.any is None else "text!"), (why, "dim")]
-    for value, name in ((worst.timeouts, "timeouts"), (worst.retry_after, "Retry-After"), (worst.any, "any")):
-        line += [
-            ("∞" if value is None else seconds(value), "error!" if value is None else "text!"),
-            (f" {name}  ", "dim"),
-        ]
-    return line if width_of(line) - 2 <= width else [("worst ", "dim"), *line[1:]]
+        return [*line, ("; its requests go on after that" if worst.outlives_caller else why, "dim")]
+    asked = [figure(worst.retry_after), (" with Retry-After, ", "dim")]
+    last = [figure(worst.any), (" if bytes trickle" if worst.any is None else " at most", "dim")]
+    line.append((" by timeouts, ", "dim"))
+    return line + asked * (width_of(line + asked + last) <= width) + last
 
 
 def waste_line(summary: Summary) -> Line:
     """What the failures cost each side."""
     line = [("callers waited ", "dim"), (seconds(summary.waiting), "text!")]
-    line.append((f" in {seconds(summary.elapsed)}", "dim"))
+    line.append((" between them", "dim"))
     if summary.abandoned:
         line += [(" · ", "dim"), (f"{summary.abandoned:,}", "text!")]
         line += [(" abandoned, costing the provider ", "dim"), (seconds(summary.wasted), "text!")]
@@ -174,10 +202,10 @@ def gate_line(checks: list[Check], measured: bool) -> Line:
     return [(f" gate {word} ", role + "*"), (" " if measured else " predicted: ", "dim"), (said, "text")]
 
 
-def draw_scoreboard(scene: Scene, width: int, brief: bool) -> list[Line]:
-    table = figures_table(scene, brief)
+def draw_scoreboard(scene: Scene, width: int) -> list[Line]:
+    table = _aligned(_columns(scene, False, with_prediction=True))
     if width_of(table[0]) - 2 > width:
-        table = figures_table(scene, brief, with_prediction=not scene.result.complete)
+        table = _aligned(_columns(scene, False, with_prediction=not scene.result.complete))
     worst = worst_case_lines(scene.result)
     if not worst:
         return table

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 
 from chaosplay.keys.delay import delay_label
+from chaosplay.render.settings import show_value
 from chaosplay.results.result import Result
 from chaosplay.scenario.faults import Fault
 from chaosplay.scenario.schema import Scenario
@@ -122,6 +123,23 @@ def set_up(scenario: Scenario) -> dict[str, str]:
         "client": f"{client.profile.label}{manner}, {timeout}, {retries}{layers}",
         "load": calls + (f", of {load.steps} steps each" if load.steps > 1 else ""),
     }
+
+
+def summed_up(scenario: Scenario) -> str:
+    """A title made from the knobs."""
+    server, client, load = scenario.server, scenario.client, scenario.load
+    parts = [" then ".join(fault.label() for fault in server.faults[:3]) or "healthy provider"]
+    parts += [f"{plural(server.slots, 'slot')}"] if server.slots else []
+    parts += [f"timeout {show_value('timeout', client.effective.timeouts.read)}"] * (
+        client.timeout is not None
+    )
+    parts.append(
+        " + ".join(
+            [plural(client.effective.retries, "retry", "retries"), *(each.kind for each in client.layers)]
+        )
+    )
+    parts.append(f"{number(load.rate)} calls/s" if load.rate else plural(load.expected_calls, "call"))
+    return "; ".join(parts)
 
 
 def _fault_phrase(fault: Fault) -> str:

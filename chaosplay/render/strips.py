@@ -29,7 +29,7 @@ def scenario_by_column(scene: Scene, scale: Scale) -> list[Scenario]:
 def header(scene: Scene, scale: Scale) -> list[Line]:
     result = scene.result
     scenarios = scenario_by_column(scene, scale)
-    lines = [named("", scale.axis())]
+    lines = [named("", scale.axis(scene.moments))]
     for name in result.latest.providers:
         lines.append(named("provider" if name == PRIMARY else name, _provider(name, scenarios, scale)))
     guarded = [bool(each.client.layers_of(Breaker)) for each in scenarios]
@@ -53,7 +53,14 @@ def _provider(name: str, scenarios: list[Scenario], scale: Scale) -> Row:
                 labels.append(fault.label())
                 if certain := fault.takes_every_request:
                     break
-        return tuple(labels), certain, f" replies in {delay_label(server.delay)} " if server.delay else ""
+        what = (
+            "a stream begins after"
+            if scenarios[column].client.stream
+            else "healthy; work on each takes"
+            if server.slots
+            else "replies in"
+        )
+        return tuple(labels), certain, f" {what} {delay_label(server.delay)} " if server.delay else ""
 
     row, start = Row(scale.width), 0
     for (labels, certain, healthy), columns in groupby(range(scale.width), key=state):

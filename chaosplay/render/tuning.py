@@ -1,12 +1,19 @@
 """A tuning, as lines."""
 
-from chaosplay.advice.tune import Tuning
+from chaosplay.advice.tune import Candidate, Tuning
 from chaosplay.render.cells import Line, wrapped
 from chaosplay.render.verdicts import check_lines
 from chaosplay.text import percent, plural, seconds
 
 
-def tuning_lines(tuning: Tuning, width: int, chosen: int = 0) -> list[Line]:
+def walk_of(tuning: Tuning) -> list[Candidate]:
+    """The settings as they are, the winner, and the next best."""
+    if not (tuning.winner and tuning.winner.proposal.edits):
+        return []
+    return [tuning.tried[0], *sorted(tuning.best, key=lambda candidate: candidate is not tuning.winner)]
+
+
+def tuning_lines(tuning: Tuning, width: int, chosen: int = 1) -> list[Line]:
     winner, confirmation = tuning.winner, tuning.confirmation
     if not (winner and confirmation):
         return wrapped(
@@ -28,17 +35,20 @@ def tuning_lines(tuning: Tuning, width: int, chosen: int = 0) -> list[Line]:
         width,
     )
     lines += [[], [(f"  {'answered':>8}{'p95':>10}{'requests':>10}  change", "dim")]]
-    for candidate in (tuning.tried[0], *tuning.best):
-        trial, active = candidate.trial, candidate is tuning.best[chosen]
+    for place, candidate in enumerate(walk_of(tuning)):
+        trial, active = candidate.trial, place == chosen
         figures = (
             f"{'▶' if active else ' '} "
             f"{percent(trial.answered):>8}{seconds(trial.p95):>10}{trial.requests:>10,}  "
         )
         words = candidate.proposal.words if candidate.proposal.edits else "as it is now"
         lines += wrapped(
-            [(figures + words, "ok!" if active else "text" if candidate.passes else "dim")],
+            [
+                (figures[:1], "ok*" if active else "text"),
+                (figures[1:] + words, "ok!" if active else "text" if candidate.passes else "dim"),
+            ],
             width,
-            indent=len(figures),
+            indent=len(figures) if width >= 70 else 4,
         )
     where = (
         "its own seed only; other seeds may fail"

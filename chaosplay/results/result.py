@@ -121,7 +121,7 @@ class Result:
         if slowed:
             notes.append("The CPU could not keep the pace, so the clock slowed. The timings stay true.")
         if self.agrees is False and (strangers := untested(versions)):
-            notes.append(f"The model was not checked against {', '.join(strangers)}.")
+            notes.append(f"The prediction was not checked against {', '.join(strangers)}.")
         if self.trace.forgotten:
             notes.append(f"Lanes and percentiles cover the latest {len(self.calls):,} calls.")
         return notes

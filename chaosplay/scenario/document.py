@@ -18,6 +18,7 @@ from chaosplay.scenario.schema import Scenario
 from chaosplay.text import printable
 
 MAX_FILE_BYTES = 256 * 1024
+_PLAYED = ("server", "backups", "client", "load", "horizon")
 
 
 class ScenarioError(InputError):
@@ -78,6 +79,23 @@ class Document:
     def is_altered(self) -> bool:
         """Whether it says something else than its file, the seed aside."""
         return self.keys | {"seed": 0} != edits.parse_toml(self.text) | {"seed": 0}
+
+    @cached_property
+    def is_edited(self) -> bool:
+        """Whether it plays something else than its file describes."""
+        written = edits.parse_toml(self.text)
+        return any((self.keys.get(name) or None) != (written.get(name) or None) for name in _PLAYED)
+
+    def retitled(self, title: str) -> Self:
+        """An edited scenario with a new title is a new one: what was said of the old one goes."""
+        written = edits.parse_toml(self.text)
+        if not self.is_edited or title == written.get("title"):
+            return self.with_value("title", title or None)
+        stale = [name for name in ("note", "question", "fix") if self.keys.get(name) == written.get(name)]
+        keys = {name: value for name, value in self.keys.items() if name not in (*stale, "title")}
+        # A preset's comments explain the preset. The user's own comments are kept.
+        text = "" if presets.is_built_in(self.path) else self.text
+        return replace(self, text=text).with_keys(({"title": title} if title else {}) | keys)
 
     @property
     def has_fix(self) -> bool:

@@ -27,7 +27,7 @@ class Limits(Table):
     max: float | None = _time_limit("The slowest call.")
     cold_start: float | None = _time_limit("Wall time to import and build the client and make one call.")
     amplification: float | None = key(
-        values.real(0, 10**6), "Requests per model call (per step), at most.", (1.1, 1.5, 2, 3, 5), "off"
+        values.real(0, 10**6), "Requests per LLM call (per step), at most.", (1.1, 1.5, 2, 3, 5), "off"
     )
     success: float | None = key(
         values.share, "The share of calls that are ok, at least.", ("50%", "90%", "95%", "99%"), "off"

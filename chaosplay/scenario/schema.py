@@ -95,7 +95,7 @@ class Load(Table):
     )
     steps: int = key(
         values.whole(1, 1000),
-        "Model calls in a row that make up one call, as in an agent.",
+        "LLM calls in a row that make up one call, as in an agent.",
         (1, 2, 3, 5, 10),
         default=1,
     )

@@ -28,11 +28,13 @@ class Trace:
         # Sorted moments, so that a chart counts any stretch of time with two bisections.
         self.first_requests: list[float] = []
         self.retry_requests: list[float] = []
-        self.answers: list[float] = []
+        self.ends: dict[e.Outcome, list[float]] = {outcome: [] for outcome in e.OUTCOMES}
         self.queue: list[tuple[float, int]] = []
+        self.firsts: dict[str, tuple[float, Call]] = {}
+        """When each action, outcome and kind of wait first came, and in which call."""
         self._durations: list[float] = []
         self._in_order_up_to = 0
-        self.totals, self.most_attempts = Totals(), 0
+        self.totals, self.most_attempts, self.deepest_queue = Totals(), 0, 0
         self.keep, self.every = keep, every
         self.extend(events)
 
@@ -55,6 +57,8 @@ class Trace:
             if event.step:
                 self.totals.later_steps += self.every * max(0, event.step + 1 - call.steps_made)
             sent = None if event.queued else event.at
+            if event.queued:
+                self.firsts.setdefault("pool", (event.at, call))
             call.attempts.append(Attempt(len(call.attempts), event.step, event.provider, event.at, sent))
             self.most_attempts = max(self.most_attempts, len(call.attempts))
         elif type(event) is e.AttemptAnswered:
@@ -70,6 +74,7 @@ class Trace:
                 attempt.chunks.append(event.at)
         elif type(event) is e.BackoffStarted:
             _end_backoff(call, event.at)
+            self.firsts.setdefault("turn" if event.source == "queue" else "retry", (event.at, call))
             call.backoffs.append(
                 Backoff(event.at, event.layer, event.source, event.planned, len(call.attempts))
             )
@@ -79,6 +84,7 @@ class Trace:
             call.deadline = event.expires
         elif type(event) is e.LayerActed:
             call.actions.append(event)
+            self.firsts.setdefault(event.action, (event.at, call))
             if not call.left_running:
                 _end_backoff(call, event.at)
         else:
@@ -89,6 +95,7 @@ class Trace:
                     call.attempts[-1].met = event.met
             elif type(event) is e.CallEnded:
                 _end_call(call, event)
+                self.firsts.setdefault(event.outcome, (event.at, call))
             return False
         return True
 
@@ -105,14 +112,14 @@ class Trace:
             self.totals.outcomes[event.outcome] += 1
             self.totals.waiting += event.duration
             self._durations.append(event.duration)
-            if event.outcome == "ok":
-                self.answers.append(event.at)
-            elif event.outcome == "degraded":
+            self.ends[event.outcome].append(event.at)
+            if event.outcome == "degraded":
                 self.totals.degraded[event.reason] += 1
                 self.totals.by_backup += bool(event.content)
         elif type(event) is e.QueueChanged:
             if event.provider == e.PRIMARY:
                 self.queue.append((event.at, event.depth))
+                self.deepest_queue = max(self.deepest_queue, event.depth)
         elif type(event) is e.RequestAbandoned:
             self.totals.abandoned += 1
         elif type(event) is e.WorkWasted:
@@ -137,12 +144,16 @@ class Trace:
         for call in gone:
             del self.calls[call]
         del self.in_order[:count]
-        for moments in (self.first_requests, self.retry_requests, self.answers):
+        for moments in (self.first_requests, self.retry_requests, *self.ends.values()):
             del moments[: bisect_left(moments, since)]
         del self.queue[: max(0, bisect_left(self.queue, (since, 0)) - 1)]
         del self.breaker[: max(0, sum(change.at < since for change in self.breaker) - 1)]
         self._durations = [call.duration for call in self.in_order if call.duration is not None]
         self._in_order_up_to = 0
+
+    @property
+    def answers(self) -> list[float]:
+        return self.ends["ok"]
 
     @property
     def durations(self) -> list[float]:

@@ -1,10 +1,10 @@
-"""The application: themes, the command palette, and the keys that work on every screen."""
+"""The application: themes, the search bar, and the keys that work on every screen."""
 
 import gc
 import signal
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, ClassVar
 
@@ -17,6 +17,8 @@ from chaosplay.render.palette import DARK, LIGHT
 from chaosplay.ui.widgets.canvas import Canvas
 from chaosplay.ui.widgets.dialogs import Choice, Dialog, Picker
 from chaosplay.ui.widgets.help import key_name
+from chaosplay.ui.widgets.knob_search import KnobSearch
+from chaosplay.ui.widgets.knobs import Knobs
 
 INTERRUPTED = 130
 
@@ -48,7 +50,7 @@ class ChaosApp(App[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("d", "switch_theme", "Dark or light"),
         Binding("question_mark", "screen.help", "Help"),
-        Binding("ctrl+p", "palette", "Every action and preset, by name"),
+        Binding("slash,ctrl+p,equals_sign", "search", "Find or set anything", priority=True),
         Binding("q", "quit", "Quit"),
         Binding("ctrl+c", "interrupt", priority=True),
     ]
@@ -80,23 +82,33 @@ class ChaosApp(App[None]):
     def action_switch_theme(self) -> None:
         self.theme = "chaosplay-light" if self.current_theme.dark else "chaosplay-dark"
         for screen in self.screen_stack:
-            screen.query(Canvas).refresh()
+            for canvas in screen.query(Canvas):
+                canvas.redraw()
+                canvas.refresh()
 
-    def action_palette(self) -> None:
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Where text is being typed, / and = are letters."""
+        is_typing = isinstance(self.screen, Dialog) or getattr(self.focused, "typing", None) is not None
+        return not (action == "search" and is_typing)
+
+    async def action_search(self) -> None:
         """Textual's own palette closes twice when keys come fast, and takes the screen beneath with it."""
-        if isinstance(self.screen, Dialog):
-            return
-        actions: dict[Choice, Callable[[], Any]] = {}
+        actions: dict[str, Choice] = {}
         for node, binding, *_ in self.screen.active_bindings.values():
             # Textual's own bindings are all hidden.
-            if binding.show and binding.description and binding.action != "palette":
-                known = any(choice.name == binding.description for choice in actions)
-                choice = Choice(binding.description, key_name(binding), "")
-                actions |= {} if known else {choice: partial(self.run_action, binding.action, node)}
-        actions |= getattr(self.screen, "further_actions", dict)()
-
-        def run(name: str | None) -> None:
-            for choice in (each for each in actions if each.name == name):
-                self.call_later(actions[choice])
-
-        self.push_screen(Picker("Actions", list(actions)), run)
+            if binding.show and binding.description and binding.action != "search":
+                run = partial(self.run_action, binding.action, node)
+                choice = Choice(binding.description, f"key {key_name(binding)}", "", run, "action")
+                actions.setdefault(choice.name, choice)
+        searches = [KnobSearch(knobs) for knobs in self.screen.query(Knobs)]
+        choices = [choice for search in searches for choice in search.choices]
+        choices += [*getattr(self.screen, "further_choices", list)(), *actions.values()]
+        hint = "a knob, a preset or an action; or a value, as in slots 3 or 429"
+        picker = Picker(
+            "Find",
+            choices,
+            lambda query: [each for search in searches for each in search.offers(query)],
+            hint,
+        )
+        # Awaited, so that the letters that follow at once go to the bar.
+        await self.push_screen(picker)

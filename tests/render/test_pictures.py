@@ -6,13 +6,18 @@ import pytest
 
 import chaosplay
 from chaosplay.provider.course import capacity_of
+from chaosplay.render.bars import DOTS
 from chaosplay.render.cells import fit, width_of, wrapped
+from chaosplay.render.charts import Band, Chart
 from chaosplay.render.crowd import draw_crowd
 from chaosplay.render.details import draw_details
 from chaosplay.render.export import export
+from chaosplay.render.histogram import EIGHTHS
 from chaosplay.render.lanes import draw_lanes
 from chaosplay.render.page import draw_page
 from chaosplay.render.scene import Scene, Viewport
+from chaosplay.render.strips import LEFT
+from chaosplay.results.result import Result
 from chaosplay.steps import ANSWER
 from chaosplay.text import percent, seconds, seconds_range
 from chaosplay.trace.stats import percentile
@@ -48,7 +53,10 @@ def test_instant_attempts_stay_countable(layers):
     picture = draw_lanes(scene_of(result), Viewport(), 100, 8)
     lane = next(line for line in text_of(picture.lines).splitlines() if line.startswith("call 1"))
     bars = lane[picture.left : picture.left + picture.scale.width]
-    assert bars.count("▊") + sum(map(int, re.findall(r"\d", bars))) == result.summary.requests
+    assert (
+        bars.count("▊") + sum(DOTS.index(glyph) for glyph in bars if glyph in DOTS) == result.summary.requests
+    )
+    assert not re.search(r"\d", bars)
 
 
 @pytest.mark.parametrize("name", ["half-an-answer", "error-inside-200", "error-as-answer"])
@@ -62,14 +70,14 @@ def test_a_wrong_answer_is_never_green(name):
 def test_half_an_answer_is_shown_beside_the_whole():
     result = preset_run("half-an-answer")
     text = text_of(draw_details(result.calls[0], result.scenario, 0, 120))
-    assert f"received  {result.calls[0].content}\nin full   {ANSWER}" in text
+    assert f"received  {result.calls[0].content}\nexpected  {ANSWER}" in text
 
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_no_picture_overflows_at_any_size(name):
     scene = scene_of(preset_run(name, True), pinned=preset_run(name), limits=preset_run(name).scenario.gate)
     for width, height in ((50, 10), (83, 22), (150, 36)):
-        for draw in (draw_lanes, draw_crowd):
+        for draw in (draw_lanes, partial(draw_lanes, headline=True), draw_crowd):
             for each in (scene, scene_of(preset_run(name))):
                 lines = draw(each, Viewport(), width, height).lines
                 assert len(lines) <= height
@@ -79,9 +87,49 @@ def test_no_picture_overflows_at_any_size(name):
 def test_the_crowd_view_reads_true_values_at_its_cursor():
     result = preset_run("retry-storm")
     text = text_of(draw_crowd(scene_of(result), Viewport(moment=5), 120, 30).lines)
-    assert "requests 28/s at 5 s" in text and "answers 28/s at 5 s" in text
-    assert "answers 0/s at 40 s" in text_of(draw_crowd(scene_of(result), Viewport(moment=40), 120, 30).lines)
+    assert text.startswith("5 s") and "28/s first tries" in text and "28/s answered" in text
+    assert " 0/s answered" in text_of(draw_crowd(scene_of(result), Viewport(moment=40), 120, 30).lines)
     assert capacity_of(result.scenario) == 30
+
+
+@pytest.mark.parametrize("height", range(2, 15))
+def test_a_bar_crosses_the_capacity_line_only_by_exceeding_it_and_never_reaches_the_top(height):
+    rates = [28, 30, 30.1, 56]
+    chart = Chart("requests", [Band("", "█", "accent", rates)], 56, capacity=[30] * 4)
+    rows = [text_of([line]).ljust(LEFT + 4)[LEFT:] for line in chart.draw(height, None)]
+    line = next(at for at, row in enumerate(rows) if row[0] == "_")
+    assert rows[line][1] == "_" and rows[line][2] in EIGHTHS[1:] and rows[line + 1][1] == "█"
+    assert all(row[:2] == "  " for row in rows[:line]) and "█" not in rows[0]
+
+
+def test_before_stands_together_and_then_after():
+    scene = scene_of(preset_run("retry-storm", True), pinned=preset_run("retry-storm"))
+    text = text_of(draw_crowd(scene, Viewport(), 100, 22).lines)
+    assert re.findall("before|after|requests|outcomes", text) == [
+        *("before", "requests", "outcomes"),
+        *("after", "requests", "outcomes"),
+    ]
+    assert all(glyph in text for glyph in ("█ 280 answered", "▓ 1,400 failed", "rejected"))
+
+
+def test_latency_leads_where_it_is_the_lesson_and_empty_charts_go():
+    scene = scene_of(preset_run("mean-hides-tail", True), pinned=preset_run("mean-hides-tail"))
+    text = text_of(draw_crowd(scene, Viewport(), 100, 22).lines)
+    assert text.startswith(" before  p50") and " after  p50" in text
+    assert "queue" not in text and "first tries" not in text
+
+
+def test_predicted_retries_look_like_retries():
+    result = preset_run("retry-storm")
+    lines = draw_crowd(
+        Scene(Result(result.scenario, prediction=result.prediction)), Viewport(), 100, 22
+    ).lines
+    assert any("▓▓▓" in text and role == "outer~" for line in lines for text, role in line)
+
+
+def test_a_small_terminal_shows_every_one_of_a_few_calls():
+    text = text_of(draw_lanes(scene_of(preset_run("breaker")), Viewport(), 50, 10, headline=True).lines[:-1])
+    assert [text.count(mark) for mark in "✗⊘✓"] == [3, 4, 2]
 
 
 def test_lanes_are_sorted_filtered_and_cut_to_a_moment():

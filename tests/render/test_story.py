@@ -1,7 +1,15 @@
+import math
+
 import pytest
 
+import chaosplay
+from chaosplay.render.lanes import draw_lanes
+from chaosplay.render.moments import NUMERALS, moments_of
+from chaosplay.render.scene import Scene, Viewport
 from chaosplay.render.story import what_happened
-from tests.support.scenarios import play, preset_run, retry, status
+from chaosplay.results.result import Result
+from chaosplay.trace.trace import Trace
+from tests.support.scenarios import PRESETS, keys_of, play, preset_run, retry, status, text_of
 
 
 @pytest.mark.parametrize(
@@ -20,3 +28,61 @@ def test_the_sentence_says_what_happened(name, sentence):
 def test_no_product_is_claimed_where_the_attempts_do_not_multiply_out():
     result = play(status(503, first=4), layers=[retry()])
     assert what_happened(result).startswith("1 call sent 5 requests. It was answered")
+
+
+def told(result, now=math.inf):
+    return [each.text for each in moments_of(result, now)]
+
+
+@pytest.mark.parametrize("fixed", [False, True])
+@pytest.mark.parametrize("name", PRESETS)
+def test_every_preset_is_told_in_three_to_five_moments_that_fit_a_line_and_are_on_the_axis(name, fixed):
+    result = preset_run(name, fixed)
+    scene = Scene(result, result.trace.now).with_moments()
+    assert 3 <= len(scene.moments) <= 5
+    assert max(len(each.text) for each in scene.moments) <= 68
+    axis = text_of(draw_lanes(scene, Viewport(), 50, 10).lines[:1])
+    assert [letter for letter in axis if letter in NUMERALS] == list(NUMERALS[: len(scene.moments)])
+
+
+def test_the_storm_is_told_from_its_trace():
+    result = preset_run("retry-storm")
+    moments = moments_of(result)
+    queued = [depth for at, depth in result.trace.queue if at <= 20][-1]
+    assert [(round(each.at), each.text) for each in moments[1:4]] == [
+        (10, "the provider freezes"),
+        (11, "a timeout sets off the first of 1,400 retries"),
+        (20, f"the provider is back, with {queued} requests queued"),
+    ]
+
+
+def test_no_moment_is_told_before_it_comes():
+    whole = preset_run("retry-storm")
+    so_far = Result(whole.scenario, Trace(event for event in whole.trace.events if event.at < 10.5))
+    assert told(so_far, 10.5)[-1] == "the provider freezes"
+
+
+@pytest.mark.parametrize(
+    ("name", "moment"),
+    [
+        ("stacked-retries", "3 attempts have failed, and middleware starts them all over"),
+        ("retry-after", "the SDK obeys Retry-After, and waits 60 s to retry"),
+        ("default-is-forever", "it still waits: this client has no timeout"),
+        ("come-back-tomorrow", "tenacity ignores Retry-After, and retries after 2 s"),
+        ("breaker", "the provider is back, but the breaker is still open"),
+    ],
+)
+def test_the_moment_that_explains_it_is_told(name, moment):
+    assert moment in told(preset_run(name))
+
+
+@pytest.mark.parametrize(
+    ("calls", "moment"),
+    [
+        (2, "the breaker never opened: it takes 3 failures in a row"),
+        (5, "no half-open: the calls end before the 30 s cooldown does"),
+    ],
+)
+def test_a_breaker_that_shows_little_says_why(calls, moment):
+    keys = keys_of(status(503), layers=[{"kind": "breaker"}]) | {"load": {"calls": calls}}
+    assert moment in told(chaosplay.run(keys))

@@ -43,7 +43,7 @@ def send(app, *keys):
 
 async def bursts(user, seed, count):
     dice, app = random.Random(seed), user.app
-    # The palette can reach Quit.
+    # The search bar can reach Quit.
     app.action_quit = lambda: None
     while count > 0:
         keys = dice.choices(BURST_KEYS, k=min(count, dice.choice([1, 1, 2, 3, 5, 12])))

@@ -30,7 +30,7 @@ async def test_a_timeline_with_no_room_still_takes_its_keys(user):
 
 
 @using(playground)
-async def test_the_palette_opens_and_closes_at_any_speed(user):
+async def test_the_search_bar_opens_and_closes_at_any_speed(user):
     for gap in (0, 0.025, 0.09) * 5:
         for name in ("ctrl+p", "up", "escape", "escape"):
             send(user.app, name)
@@ -39,3 +39,9 @@ async def test_the_palette_opens_and_closes_at_any_speed(user):
     await user.pilot.pause(0.3)
     await user.press("escape")
     assert user.app.screen is user.screen
+
+
+@using(playground)
+async def test_letters_that_follow_the_slash_at_once_reach_the_search_bar(user):
+    send(user.app, *"/slots", "space", "3", "enter")
+    await user.until(lambda: user.scenario.server.slots == 3)

@@ -7,6 +7,7 @@ from chaosplay.layers import LAYERS
 from chaosplay.scenario import edits
 from chaosplay.scenario.document import Document
 from chaosplay.scenario.faults import FAULTS
+from chaosplay.ui.playground.needs import with_needs
 from chaosplay.ui.widgets import knob_edits
 from chaosplay.ui.widgets.knob_rows import knobs_for, typed_form
 from tests.support.scenarios import ROOT
@@ -28,7 +29,7 @@ async def test_a_turn_moves_the_prediction(user):
     await user.go_to("max_retries")
     await user.press("right")
     await user.sees("requests 12")
-    await user.type("0")
+    await user.does("enter 0 enter")
     await user.sees("requests 3")
     await user.press("x")
     await user.sees("(2)")
@@ -37,7 +38,7 @@ async def test_a_turn_moves_the_prediction(user):
 @using(playground)
 async def test_a_bad_value_is_explained_beside_its_knob_and_the_last_good_one_stays(user):
     await user.go_to("timeout")
-    await user.type("1,5s")
+    await user.does("enter 1,5s enter")
     assert "comma is ambiguous" in user.text() and user.scenario.client.timeout == 30
     await user.type("read=2s; pool=1s")
     assert (user.scenario.client.timeout.read, "ambiguous" in user.text()) == (2, False)
@@ -46,6 +47,46 @@ async def test_a_bad_value_is_explained_beside_its_knob_and_the_last_good_one_st
     await user.type("Retry-After: 2; x-q: [b]r")
     assert user.scenario.server.faults[0].headers == {"Retry-After": "2", "x-q": "[b]r"}
     assert not user.session.busy
+
+
+@using(playground)
+async def test_a_typed_value_is_set_on_leaving_its_knob_unless_it_is_refused(user):
+    await user.does("enter 2 down")
+    assert (user.scenario.server.delay, user.screen.knobs.current.label) == (2, "error status")
+    await user.does("enter 7 down")
+    assert user.screen.knobs.current.label == "error status" and "✗" in user.text()
+    await user.does("escape k enter 3 enter j j enter 5")
+    await user.press("tab")
+    assert (user.scenario.server.delay, user.scenario.server.faults[0].headers) == (3, {"Retry-After": "5"})
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("load.rate", 2),
+        ("load.concurrency", 5),
+        ("load.duration", "30s"),
+        ("load.arrivals", "poisson"),
+        ("server.slots", 3),
+        ("server.queue", 5),
+        ("server.rate_limit", "5/s"),
+        ("client.pool", 5),
+        ("server.faults", [{"kind": "freeze", "from": 10, "until": 20}]),
+        ("server.faults", [{"kind": "status", "probability": 0.1}]),
+        ("client.layers", [{"kind": "breaker"}]),
+    ],
+)
+def test_a_knob_that_needs_calls_brings_them(path, value):
+    before = Document.of({})
+    after = with_needs(before.scenario, knob_edits.assigned(before, path, value))
+    assert after.scenario.load.expected_calls >= 5
+    assert edits.get(after.keys, path) == value
+
+
+def test_a_load_that_was_set_up_is_left_alone():
+    herd = Document.open("thundering-herd")
+    guarded = knob_edits.added(herd, "client.layers", "breaker")
+    assert with_needs(herd.scenario, guarded) is guarded
 
 
 @using(playground)
@@ -58,6 +99,8 @@ async def test_layers_are_added_moved_and_removed(user):
     await user.go_to("+ layer")
     await user.press("enter")
     await user.type("breaker")
+    assert kinds() == ["retry", "breaker", "deadline"]
+    await user.press("]")
     assert kinds() == ["retry", "deadline", "breaker"]
     await user.press("[")
     assert kinds() == ["retry", "breaker", "deadline"]
@@ -73,7 +116,8 @@ async def test_the_mouse_turns_knobs_and_presses_keys(user):
     await user.pilot.click(knobs, offset=(knobs.outer_size.width - 2, 2))
     assert user.scenario.server.delay == 0.5
     await user.pilot.click("#keys", offset=(2, 0))
-    await user.sees("1 call sent 9 requests")
+    await user.sees("after 9 requests")
+    await user.sees("measured")
 
 
 def test_whatever_a_file_says_has_a_knob_that_takes_its_value_back():

@@ -29,7 +29,7 @@ async def test_a_talk_asks_runs_answers_and_fixes_and_goes_back(user):
     assert "9" not in user.text() and "nine" not in user.text()
     await user.press("pagedown")
     await user.sees("call 1")
-    assert "model" not in user.text()
+    assert "predicted" not in user.text()
     await user.press("pagedown")
     await user.sees("predicted 9 ✓")
     await user.press("right")
@@ -62,7 +62,7 @@ async def test_a_replay_pauses_steps_and_scrubs(user):
     await user.press("space", "home", ".", ".")
     await user.sees("61.00 of 123 s")
     await user.press("end")
-    await user.sees("It was answered in 123 s")
+    await user.sees("the call is answered, after 3 requests")
     await user.press("left")
     await user.sees("116.85 of 123 s")
     await user.pilot.click("#scrubber", offset=(1, 0))
@@ -80,7 +80,8 @@ def test_watch_draws_a_commands_requests_and_turns_the_provider_live():
         await user.sees("≈call 1")
         await user.press("down", "x", "r")
         await user.sees("[b]got 200")
-        await user.sees("It was answered")
+        await user.sees("the call is answered")
+        assert "Two retry layers" not in user.text()
         await monkey(user, 1, 30)
 
     with contextlib.closing(watching):

@@ -4,6 +4,7 @@ import pytest
 
 from chaosplay.results.saved import load_run
 from chaosplay.scenario.document import Document
+from tests.support.scenarios import text_of
 from tests.support.screen import monkey, playground, using
 
 
@@ -12,8 +13,9 @@ async def test_r_shows_nine_attempts_beside_the_nine_predicted(user):
     await user.sees("Press r to run")
     await user.press("r")
     await user.settled()
-    assert "requests 9 9 ✓" in user.text()
-    assert "1 call sent 9 requests: 3 SDK attempts × 3 middleware attempts" in user.text()
+    assert "predicted requests 9 " in user.text() and "measured requests 9 ✓" in user.text()
+    assert "3 × 3 = 9 requests" in user.text() and "④" in user.text()
+    assert "worst case" not in text_of(user.screen.query_one("#account").lines)
     await user.press("tab", "enter")
     await user.sees("OpenAIAPIError: Error code: 503")
 
@@ -23,7 +25,7 @@ async def test_the_fix_is_compared_marked_and_undone(user):
     await user.press("f")
     await user.until(lambda: user.session.pinned)
     await user.settled()
-    assert "*max_retries" in user.text() and "requests 9 3 3 ✓ −6" in user.text()
+    assert "*max_retries" in user.text() and "after requests 3 ✓ −6" in user.text()
     await user.press("f")
     assert (user.scenario.client.max_retries, user.session.pinned) == (None, None)
 
@@ -45,7 +47,8 @@ async def test_pause_speed_and_stop_answer_in_a_hang(user):
     await user.sees("paused")
     assert "2x clock" in user.text()
     await user.press("s")
-    await user.sees("Stopped. 1 call sent 1 request")
+    await user.sees("stopped")
+    assert "measured requests 1 " in user.text()
 
 
 @using(lambda: playground("default-is-forever", "client.sync=true"))
@@ -103,7 +106,7 @@ async def test_a_storm_by_hand_stays_until_the_breaker_clears_it(user):
 async def test_a_crowd_drops_to_the_lanes_behind_a_moment(user):
     await user.press("r")
     await user.settled()
-    assert user.screen.timeline.crowd and "n 100" in user.text()
+    assert user.screen.timeline.crowd and "100 first tries" in user.text()
     await user.press("tab", "right", "enter", "O", "F")
     await user.sees("only error · under way at")
     await user.press("escape")
@@ -115,25 +118,31 @@ async def test_a_crowd_drops_to_the_lanes_behind_a_moment(user):
         "mean-hides-tail", "load.calls=100", "load.steps=2", "server.faults.0.probability=0.08"
     )
 )
-async def test_the_gate_follows_the_knobs_and_tune_applies_its_winner(user):
+async def test_the_gate_follows_the_knobs_and_tunes_results_are_walked_and_applied(user):
     await user.sees("gate FAIL predicted")
     await user.press("t")
     await user.sees("Confirmed with the real client")
+    timeouts = []
+    for key in ("right", "right", "left"):
+        await user.press(key)
+        timeouts.append(user.scenario.client.timeout)
+    assert timeouts[0] == timeouts[2] != timeouts[1]
     await user.press("enter")
     await user.until(lambda: user.session.pinned)
+    assert user.session.pinned.scenario.client.timeout == 60
     await user.settled()
     assert "gate PASS" in user.text() and user.scenario.client.timeout < 60
 
 
 @using(playground)
-async def test_presets_by_picker_and_by_palette(user):
+async def test_presets_and_actions_by_gallery_and_by_search(user):
     await user.press("p", *"herd")
     await user.sees("200 calls start at once")
     await user.press("enter")
     assert user.session.document.name == "thundering-herd"
     await user.press("ctrl+p", *"turn the knob up", "enter")
     await user.until(lambda: user.scenario.server.delay == 1)
-    await user.press("ctrl+p", *"preset pay-thr")
+    await user.press("ctrl+p", *"pay-thr")
     await user.press("enter")
     await user.until(lambda: user.session.document.name == "pay-thrice")
 
@@ -142,11 +151,11 @@ async def test_presets_by_picker_and_by_palette(user):
 async def test_saving_asks_before_it_overwrites_and_the_file_then_reloads(user):
     path = Path("stacked-retries.toml")
     path.write_text("mine")
-    await user.press("right", "w", "enter")
+    await user.press("w", "enter")
     await user.sees("exists. Overwrite it?")
     assert path.read_text() == "mine"
     await user.press("enter")
-    assert Document.open(path).scenario.server.delay == 0.5 and "# ModelRetryMiddleware" in path.read_text()
+    assert Document.open(path).has_fix and "# ModelRetryMiddleware" in path.read_text()
     path.write_text(path.read_text().replace("status = 503", "status = 50"))
     await user.sees("Not reloaded")
     path.write_text(path.read_text().replace("status = 50", "status = 429"))
@@ -172,7 +181,7 @@ def with_markup():
 @using(with_markup)
 async def test_users_text_stays_text(user):
     await user.sees("[/nope] \\x1b[2J")
-    await user.press("p")
+    await user.press("p", "down")
     await user.sees("[@click=app.quit]n[/]")
     await user.press("escape", "o")
     await user.type("[/nope]")
@@ -190,8 +199,81 @@ def test_random_keys_clicks_and_sizes_never_crash_it(seed, name):
 @using(playground)
 async def test_a_note_gives_way_once_knobs_are_turned_and_u_brings_both_back(user):
     await user.press("down", "x")
-    await user.sees("In the model, 1 call sent 1 request")
+    await user.sees("edited: healthy provider")
+    assert "nine" not in user.text()
     await user.press("p", *"deadline", "enter", "u")
     assert (user.session.document.name, user.scenario.server.faults) == ("stacked-retries", ())
     await user.press("u")
     await user.sees("One call sends nine requests")
+
+
+@using(playground)
+async def test_a_digit_cures_keeps_the_reason_in_view_and_u_brings_the_run_back(user):
+    await user.press("r")
+    await user.settled()
+    before = user.session.result.trace
+    await user.press("7")
+    await user.sees("There is no cure 7")
+    await user.does("enter 1 escape 1")
+    await user.settled()
+    assert "before requests 9 " in user.text() and "after requests 3 ✓" in user.text()
+    assert "Was: Retry layers multiply. With one layer retrying" in user.text()
+    await user.press("u")
+    await user.settled()
+    assert (user.session.result.trace, user.session.pinned) == (before, None)
+    assert user.scenario == Document.open("stacked-retries").scenario
+    rows = text_of(user.screen.query_one("#advice").lines).splitlines()
+    await user.pilot.click(
+        "#advice", offset=(9, next(at for at, row in enumerate(rows) if row.startswith(" 1 ")))
+    )
+    await user.until(lambda: user.scenario.client.max_retries == 0)
+
+
+@using(lambda: playground("thirty-means-ninety", "server.faults=[]", "server.delay=40"))
+async def test_the_curve_follows_the_knob_and_is_walked_to_its_cliff(user):
+    await user.go_to("timeout")
+    await user.sees("answered, by timeout")
+    await user.press("g")
+    await user.sees("The cliff: 0% answered")
+    await user.settled(with_curve=True)
+    while "answered 1 of 1" not in user.text():
+        await user.press("right")
+        await user.settled()
+    # The replies take 40 s, and the knob's own next step is 45 s.
+    assert 40 <= user.scenario.client.timeout < 45
+    await user.press("escape")
+    await user.sees("provider")
+
+
+@using(playground)
+async def test_an_edited_preset_is_saved_as_what_it_has_become_and_q_warns_until_then(user):
+    await user.does("down x q")
+    await user.sees("not saved")
+    await user.press("w")
+    await user.type("All is well")
+    await user.sees("gallery")
+    await user.press("enter")
+    await user.sees("Wrote all-is-well.toml")
+    saved = Document.open("all-is-well.toml")
+    assert (saved.scenario.title, saved.scenario.note, saved.scenario.question) == ("All is well", "", "")
+    assert not saved.has_fix and "#" not in saved.text and "edited" not in user.text()
+    await user.press("q")
+    assert user.app.return_code == 0
+
+
+def test_a_file_that_keeps_its_title_keeps_what_it_says(tmp_path):
+    path = tmp_path / "mine.toml"
+    path.write_text('# why\ntitle = "Mine"\nnote = "Look"\n[fix]\nclient = { timeout = 1 }')
+    edited = Document.open(path).with_value("server.delay", 1)
+    assert (edited.retitled("Mine").scenario.note, edited.retitled("Mine").has_fix) == ("Look", True)
+    renamed = edited.with_value("question", "Why?").retitled("Other")
+    assert (renamed.scenario.note, renamed.scenario.question, renamed.text) == ("", "Why?", edited.text)
+
+
+@using(playground, size=(80, 24))
+async def test_the_first_screen_says_what_this_is_and_never_says_model(user):
+    assert "LLM clients" in text_of(user.screen.query_one("#title").lines)
+    for keys in ("", "r", "i", "escape ?", "escape g", "escape v", "v", "tab enter"):
+        await user.does(keys)
+        await user.settled()
+        assert "model" not in user.text().lower(), keys

@@ -1,16 +1,17 @@
 """Opens, saves and reloads scenario files, and saves runs."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from chaosplay.errors import InputError
-from chaosplay.scenario import presets
-from chaosplay.scenario.catalogue import catalogue
+from chaosplay.render.story import summed_up
+from chaosplay.scenario import edits, presets
 from chaosplay.scenario.document import Document
 from chaosplay.ui.playground.session import Session
-from chaosplay.ui.widgets.dialogs import Choice, Picker, Prompt, save_prompt
+from chaosplay.ui.widgets.dialogs import Prompt, save_prompt
 from chaosplay.ui.widgets.run_screen import RunScreen
 
 Stamp = tuple[Path, int, int] | None
@@ -29,20 +30,15 @@ class FileActions:
         self._loaded = self._seen = _stamp(session.document.path)
 
     def open(self, source: str) -> None:
-        document = Document.open(source)
+        self._take(Document.open(source))
+
+    def _take(self, document: Document) -> None:
         self._loaded = self._seen = _stamp(document.path)
+        self._session.saved = document.keys
         self._show(document)
 
-    def open_preset(self, name: str | None) -> None:
-        if name:
-            source = str(presets.available().get(name, name)) if os.path.exists(name) else name
-            self._screen.change(lambda: self.open(source))
-
-    def pick_preset(self) -> None:
-        choices = [Choice(each.name, each.title + " (yours)" * each.own, each.note) for each in catalogue()]
-        self._screen.app.push_screen(
-            Picker("Presets", choices, self._session.document.name), self.open_preset
-        )
+    def open_with(self, opener: Callable[[], Document]) -> None:
+        self._screen.change(lambda: self._take(opener()))
 
     def ask_to_open(self) -> None:
         self._screen.app.push_screen(
@@ -51,18 +47,38 @@ class FileActions:
 
     def ask_to_save(self) -> None:
         document = self._session.document
+        own = bool(document.path and not presets.is_built_in(document.path))
+        if not document.is_edited:
+            self._ask_where(document, own)
+            return
 
+        def ask_where(title: str | None) -> None:
+            if title is not None:
+                self._ask_where(document.retitled(title), own)
+
+        written = edits.parse_toml(document.text)
+        keeps_title = own or document.keys.get("title") != written.get("title")
+        title = (keeps_title and document.scenario.title) or summed_up(document.scenario)
+        hint = "A new title leaves out the old note, question and fix, which were about other knobs."
+        prompt = Prompt("A title for it", title, document.retitled, hint * bool(written.get("title")))
+        self._screen.app.push_screen(prompt, ask_where)
+
+    def _ask_where(self, document: Document, own: bool) -> None:
         def write(path: Path) -> None:
             from chaosplay.scenario.saving import save
 
             text = save(document, path)
-            self._session.document = replace(document, source=str(path), path=path, text=text)
-            self._session.result = replace(self._session.result, name=self._session.document.name)
+            session = self._session
+            session.document = replace(
+                document, source=str(path), path=path, text=text, keys=edits.parse_toml(text)
+            )
+            session.saved = session.document.keys
+            session.result = replace(session.result, name=session.document.name)
             self._loaded = self._seen = _stamp(path)
 
-        own = document.path and not presets.is_built_in(document.path)
-        hint = "Comments are kept. A file in ./presets shows up in the picker."
-        name = str(document.path) if own else f"{document.name}.toml"
+        stem = "-".join(re.findall(r"\w+", document.scenario.title.lower())[:5]) if document.is_edited else ""
+        name = str(document.path) if own else f"{stem or document.name}.toml"
+        hint = "A file in ./presets shows up in the gallery."
         self._screen.app.push_screen(save_prompt("Save the knobs", name, write, hint), self._screen.saved)
 
     def ask_to_save_run(self) -> None:

@@ -2,38 +2,42 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar, cast
 
 from textual import on
 from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widget import Widget
 
+from chaosplay.advice.findings import Cure, Finding
 from chaosplay.clock.spec import INSTANT, REAL, Clock
 from chaosplay.errors import InputError
 from chaosplay.jobs import Job
 from chaosplay.live.preload import preload
-from chaosplay.render import story
 from chaosplay.render.cells import Line
 from chaosplay.render.scene import Scene
 from chaosplay.render.settings import describe_changes
-from chaosplay.results.result import Result
-from chaosplay.scenario.catalogue import catalogue
 from chaosplay.scenario.client import Client
 from chaosplay.scenario.document import Document
-from chaosplay.text import percent, seconds
+from chaosplay.ui.playground import captions
+from chaosplay.ui.playground.curve import Curve
 from chaosplay.ui.playground.file_actions import FileActions
-from chaosplay.ui.playground.session import Session, next_speed
+from chaosplay.ui.playground.session import Reason, Session, next_speed
 from chaosplay.ui.widgets import quick_edits
 from chaosplay.ui.widgets.bars import Hint
-from chaosplay.ui.widgets.dialogs import Choice, Prompt
+from chaosplay.ui.widgets.canvas import Canvas
+from chaosplay.ui.widgets.dialogs import Choice
 from chaosplay.ui.widgets.knobs import Knobs
 from chaosplay.ui.widgets.run_screen import RunScreen
+from chaosplay.ui.widgets.timeline import Walk
+
+if TYPE_CHECKING:
+    from chaosplay.ui.playground.tuner import Tuner
 
 # Long enough for the first frame and its prediction to be out before the libraries take the CPU.
 _PRELOAD_AFTER = 0.3
 _PREDICTION_PATIENCE = 0.015
+_UNSAVED = "The knobs have changes that are not saved. w saves them; q again quits."
 
 
 class Playground(RunScreen):
@@ -44,8 +48,8 @@ class Playground(RunScreen):
         Binding("greater_than_sign", "speed(True)", "Faster"),
         Binding("less_than_sign", "speed(False)", "Slower"),
         Binding("l", "clock", "Choose the clock: auto, real, instant"),
-        Binding("u", "undo", "Undo a turn, or the opening of a scenario"),
-        Binding("p", "presets", "Pick a preset"),
+        Binding("u", "undo", "Undo a turn, a cure or an opening"),
+        Binding("p", "presets", "Presets, by symptom"),
         Binding("f", "fix", "Apply the fix and compare; or undo it"),
         Binding("P", "pin", "Pin this run, to compare with the next"),
         Binding("z", "freeze", "Freeze or mend the provider, mid-run"),
@@ -53,12 +57,28 @@ class Playground(RunScreen):
         Binding("e", "endless", "Keep the load going until stopped"),
         Binding("t", "tune", "Tune: find settings that meet the gate"),
         Binding("c", "code", "Show this client as plain Python"),
-        Binding("equals_sign", "set_key", "Set any key, as --set does"),
         Binding("o", "open", "Open a scenario file"),
         Binding("w,ctrl+s", "save", "Save the knobs as a file"),
         Binding("W", "save_run", "Save the run, for replay"),
-        Binding("k", "hide_knobs", "Hide or show the knobs"),
+        Binding("K", "hide_knobs", "Hide or show the knobs"),
+        Binding("g", "curve", "Graph the knob's curve, and its cliff"),
+        Binding("left", "walk(False)", show=False, priority=True),
+        Binding("right", "walk(True)", show=False, priority=True),
+        Binding("enter", "take_tuned", show=False, priority=True),
+        Binding("q", "leave_app", "Quit"),
     ]
+    FIRST_KEYS = (
+        Hint("r", "Run"),
+        Hint("↑ ↓", "Pick a knob (or j, k)"),
+        Hint("← →", "Turn it"),
+        Hint("enter", "Type its value"),
+        Hint("/", "Find or set anything"),
+        Hint("1 to 9", "Apply a cure"),
+        Hint("u", "Undo"),
+        Hint("g", "The knob's curve"),
+        Hint("p", "Presets, by symptom"),
+        Hint("i", "Findings and worst cases"),
+    )
 
     class Predicted(Message):
         pass
@@ -68,13 +88,14 @@ class Playground(RunScreen):
         self.session, self._can_leave = session, can_leave
         self.knobs = Knobs(session)
         self.files = FileActions(self, session, self.open)
-        self._unfixed: Document | None = None
+        self.curve = Curve(session, self.knobs)
+        self._small_curve = Canvas(self._draw_small_curve, id="curve")
         self._held: Scene | None = None
         self._last_seen: object = None
         self._frames = 0
 
     def side_panes(self) -> Sequence[Widget]:
-        return (self.knobs,)
+        return self.knobs, self._small_curve
 
     def on_mount(self) -> None:
         self.session.wake = lambda: self.post_message(self.Predicted())
@@ -85,6 +106,9 @@ class Playground(RunScreen):
 
     def on_unmount(self) -> None:
         self.session.close()
+        self.curve.close()
+        if self.tuner:
+            self.tuner.close()
 
     def _preload(self) -> None:
         agent = Client.model_validate(
@@ -107,6 +131,15 @@ class Playground(RunScreen):
         if session.problem:
             problem, session.problem = session.problem, ""
             self.say(problem, "error!")
+        if session.notice:
+            notice, session.notice = session.notice, ""
+            self.say(notice)
+        if self.tuner and self.tuner.is_stale:
+            self._show_walk(None)
+        if self._follow_curve() or self.tuner:
+            self._small_curve.redraw()
+            if self.timeline.walk:
+                self.timeline.redraw()
         prediction = session.result.prediction
         seen = session.result.trace, id(prediction), session.busy, session.document
         changed, self._last_seen = seen != self._last_seen, seen
@@ -118,6 +151,12 @@ class Playground(RunScreen):
             self._frames += 1
             return self._frames % 3 == 0
         return changed or session.busy or not (prediction and prediction.settled)
+
+    def _follow_curve(self) -> bool:
+        """It has the CPU last: after the run and the prediction."""
+        asked_for = self.timeline.walk is self.curve
+        is_free = self.may_advise() and not self.session.busy and self.is_current
+        return self.curve.follow(is_free, asked_for)
 
     @on(Predicted)
     def _predicted(self) -> None:
@@ -136,71 +175,60 @@ class Playground(RunScreen):
             self.redraw(knobs=False)
 
     def status(self) -> Line:
-        session = self.session
-        run, result = session.run, session.result
-        if run and run.begun:
-            paused = self._held is not None or bool(run.pace and run.pace.paused)
-            slowed = " (slowed: CPU)" if run.pace and run.pace.slowing else ""
-            state = ("paused", "degraded*") if paused else ("running", "accent*")
-            clock = f"{run.clock} clock{slowed} · {self.scene().now:.1f} s "
-        elif result.trace.ended:
-            state = ("done", "text*") if result.complete else ("stopped", "degraded*")
-            clock = f"{result.conditions.clock} clock · {seconds(result.trace.now)} "
-        else:
-            settled = result.prediction and result.prediction.settled
-            predicting = (
-                f"predicting {percent(round(session.predictor.progress[1] if session.predictor else 0, 1))}"
-            )
-            state = "loading clients" if run else "ready" if settled else predicting, "dim*"
-            clock = f"{'' if session.clock else 'auto: '}{session.next_clock()} clock " * bool(
-                result.prediction
-            )
-        return [(clock, "dim"), (f" {state[0]} ", state[1])]
+        return captions.status(self.session, self.scene().now, self._held is not None)
 
-    def sentence(self) -> Line:
-        session = self.session
-        result = self.scene().result
-        if result.trace.ended:
-            changes = describe_changes(session.pinned.scenario, result.scenario) if session.pinned else ""
-            fix = f"{'Fix' if self._unfixed else 'Changed'}: {changes}. " if changes else ""
-            cautions = [(f" {caution}", "degraded") for caution in result.cautions]
-            note = f" {session.document.fix_note}" if self._unfixed else ""
-            return [(fix, "ok!"), *super().sentence(), *cautions, (note, "text")]
-        note = session.document.fix_note if self._unfixed else session.document.scenario.note
-        # A note describes its scenario as it was written.
-        if result.trace.changes:
-            note = story.state_of_play(result)
-        elif not self._unfixed and (session.document.is_altered or not note):
-            expected = result.prediction.timeline if result.prediction and result.prediction.runs else None
-            note = (
-                f"In the model, {story.what_happened(Result(result.scenario, expected))}" if expected else ""
-            )
-        return [("" if session.busy else "Press r to run. ", "accent!"), (note, "text")]
+    def heading(self) -> Line:
+        return captions.heading(self.session)
+
+    def invitation(self) -> Line:
+        return (
+            []
+            if self.session.busy
+            else [("Press r to run", "accent!"), (" the real client, and compare.", "dim")]
+        )
+
+    def remarks(self) -> list[Line]:
+        return captions.remarks(self.session, bool(self.adviser.findings)) + super().remarks()
+
+    def _draw_small_curve(self, width: int, height: int) -> list[Line]:
+        title, lines = self.curve.draw_small(width, height)
+        self._small_curve.label([(title, "dim!")], [("g", "accent!"), (" enlarge", "dim")])
+        return lines
 
     def hints(self) -> Sequence[Hint]:
-        session, crowd = self.session, self.timeline.crowd
+        session, walk = self.session, self.timeline.walk
         if self.knobs.typing is not None:
             return Hint("enter", "set"), Hint("esc", "cancel", "escape")
-        opens = Hint("enter", "these calls" if crowd else "details")
-        pane = [Hint("← →", "turn", "right") if self.knobs.has_focus else opens]
-        if self.size.width < 100:
-            pane.append(Hint("k", "knobs" if self.has_class("-no-knobs") else "wider"))
-        pane.append(Hint("tab", "timeline" if self.knobs.has_focus else "knobs"))
+        if walk:
+            more = Hint("enter", "run it") if self.tuner else Hint("↑ ↓", "another knob", "down")
+            return Hint("← →", "walk", "right"), more, Hint("esc", "back", "escape"), Hint("u", "undo")
+        pane = [Hint("← →", "turn", "right"), Hint("enter", "type")]
+        if not self.knobs.has_focus:
+            pane = [Hint("enter", "these calls" if self.timeline.crowd else "details"), Hint("tab", "knobs")]
+        undo = [Hint("u", "undo")] * bool(session.reason)
         if session.busy:
             frozen = quick_edits.frozen_rule(session.document, session.now) is not None
             hints = [Hint("s", "stop"), Hint("space", "pause"), Hint("< >", "speed", "greater_than_sign")]
             hints += [Hint("z", "mend" if frozen else "freeze"), Hint("b", "breaker")]
-            return [*hints, *pane, Hint("e", "endless")]
-        hints = [Hint("r", "run"), Hint("p", "presets")]
-        hints += [Hint("f", "unfix" if self._unfixed else "fix")] * session.document.has_fix
+            return [*hints, *undo, *pane, Hint("e", "endless")]
+        hints = [
+            Hint("r", "run"),
+            *undo,
+            *[Hint("1", "cure")] * any(each.cures for each in self.adviser.findings),
+        ]
+        hints += [
+            Hint("/", "find", "slash"),
+            Hint("p", "presets"),
+            *[Hint("esc", "talk", "escape")] * self._can_leave,
+        ]
+        hints += [*pane, Hint("g", "curve"), Hint("i", "findings")]
         hints += [Hint("t", "tune")] * bool(session.document.scenario.gate.given())
-        hints += [Hint("esc", "talk", "escape")] * self._can_leave
-        hints += [*pane, Hint("c", "code"), Hint("P", "unpin" if session.pinned else "pin")]
-        return [*hints, Hint("w", "save"), Hint("^p", "palette", "ctrl+p")]
+        return [*hints, Hint("w", "save"), Hint("c", "code"), Hint("tab", "pane")]
 
     def open(self, document: Document) -> None:
         self.session.open(document)
-        self._unfixed = self._held = None
+        self._held = None
+        self._show_walk(None)
         self.knobs.reset()
         self.timeline.reset()
         self.say("")
@@ -211,6 +239,7 @@ class Playground(RunScreen):
 
     def action_run(self) -> None:
         self._held = None
+        self._show_walk(None)
         self.session.start()
         self.say("")
 
@@ -252,23 +281,27 @@ class Playground(RunScreen):
         self.session.clock = following.get(self.session.clock)
         self.say(f"The next run uses the {self.session.clock or 'auto'} clock.")
 
+    def take_cure(self, finding: Finding, cure: Cure) -> None:
+        reason = Reason(cure.words, finding.title, f"{cure.why} {_costs(cure)}".strip())
+        self._cure(lambda: self.session.cure(self.session.document.adjusted(cure.edits), reason))
+
+    def _cure(self, apply: Callable[[], None]) -> None:
+        self._held = None
+        self.change(apply)
+        self._show_walk(None)
+
     def action_fix(self) -> None:
-        session = self.session
-        if self._unfixed:
-            self.open(self._unfixed)
-        elif not session.document.has_fix:
-            self.say("This scenario has no [fix]. Pin a run with P, turn a knob, and run again to compare.")
-        else:
-            try:
-                unfixed, fixed = session.document, session.document.fixed()
-                if fixed.scenario == unfixed.scenario:
-                    raise InputError("The knobs already stand as the fix would set them.")
-                session.compare_with(fixed)
-            except InputError as error:
-                self.say(str(error), "error!")
-                return
-            self._unfixed, self._held = unfixed, None
-            self.say("")
+        def fix() -> None:
+            document = self.session.document
+            if not document.has_fix:
+                raise InputError("This scenario has no [fix]. After a run, a digit applies a cure.")
+            fixed = document.fixed()
+            if fixed.scenario == document.scenario:
+                raise InputError("The knobs already stand as the fix would set them.")
+            changes = describe_changes(document.scenario, fixed.scenario)
+            self.session.cure(fixed, Reason(f"The fix: {changes}", "", document.fix_note))
+
+        self._cure(self.session.undo if self.session.is_fixed else fix)
 
     def action_pin(self) -> None:
         session = self.session
@@ -290,31 +323,71 @@ class Playground(RunScreen):
             self.say("z freezes the provider during a run. Press r first; e keeps a run with a rate going.")
 
     def action_breaker(self) -> None:
-        self.change(lambda: self.session.edit(quick_edits.toggle_breaker(self.session.document)))
+        self.change(lambda: self.session.turn(quick_edits.toggle_breaker(self.session.document)))
 
     def action_endless(self) -> None:
         session = self.session
         self.change(lambda: session.edit(quick_edits.toggle_endless(session.document, session.now)))
 
     def action_undo(self) -> None:
-        self._unfixed = None
+        self._held = None
         self.change(self.session.undo)
 
-    def action_tune(self) -> None:
-        from chaosplay.ui.playground.tune_dialog import TuneDialog
+    @property
+    def tuner(self) -> "Tuner | None":
+        walk = self.timeline.walk
+        return cast("Tuner", walk) if walk and walk is not self.curve else None
 
-        document = self.session.document
-        if not document.scenario.gate.given():
-            self.say("Tuning needs a limit to meet. Press a for all knobs, and set one under Gate.")
+    def _show_walk(self, walk: Walk | None) -> None:
+        if self.tuner:
+            self.tuner.close()
+        self.timeline.walk = walk
+        self.redraw()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("walk", "take_tuned"):
+            return self.knobs.typing is None and bool(self.timeline.walk if action == "walk" else self.tuner)
+        return True
+
+    def action_walk(self, up: bool) -> None:
+        if walk := self.timeline.walk:
+            self.change(lambda: walk.step(up))
+
+    def action_curve(self) -> None:
+        self._show_walk(None if self.timeline.walk is self.curve else self.curve)
+        if self.knobs.display:
+            self.knobs.focus()
+
+    def action_tune(self) -> None:
+        from chaosplay.ui.playground.tuner import Tuner
+
+        if not self.session.document.scenario.gate.given():
+            self.say("Tuning needs a limit to meet. Set one with the search bar, as in /p95 8s.")
             return
         self.action_stop()
-        sheet = TuneDialog(document, self.session.tier)
+        self._show_walk(Tuner(self.session))
 
-        def apply(taken: bool | None) -> None:
-            if taken and (tuning := sheet.job.latest) and tuning.winner:
-                self.session.compare_with(document.adjusted(tuning.winner.proposal.edits))
+    def action_take_tuned(self) -> None:
+        if self.tuner and not self.tuner.busy:
+            self._cure(self.tuner.take)
 
-        self.app.push_screen(sheet, apply)
+    def action_switch_view(self) -> None:
+        if self.timeline.walk:
+            self._show_walk(None)
+        else:
+            super().action_switch_view()
+
+    def action_back(self) -> None:
+        if self.timeline.walk:
+            self._show_walk(None)
+        else:
+            super().action_back()
+
+    async def action_leave_app(self) -> None:
+        if self.session.has_unsaved_changes and not self.is_saying(_UNSAVED):
+            self.say(_UNSAVED, "degraded!")
+        else:
+            await self.app.action_quit()
 
     def action_code(self) -> None:
         from chaosplay.ui.widgets.code_dialog import CodeDialog
@@ -322,7 +395,9 @@ class Playground(RunScreen):
         self.app.push_screen(CodeDialog(self.session.document))
 
     def action_presets(self) -> None:
-        self.files.pick_preset()
+        from chaosplay.ui.playground.gallery import Gallery
+
+        self.app.push_screen(Gallery(self.files.open_with))
 
     def action_open(self) -> None:
         self.files.ask_to_open()
@@ -333,14 +408,12 @@ class Playground(RunScreen):
     def action_save_run(self) -> None:
         self.files.ask_to_save_run()
 
-    def action_set_key(self) -> None:
-        def accept(assignment: str) -> None:
-            self.session.edit(self.session.document.adjusted([assignment]))
+    def further_choices(self) -> list[Choice]:
+        from chaosplay.ui.playground.gallery import presets_as_choices
 
-        self.app.push_screen(Prompt("Set a key", "", accept, "KEY=VALUE, such as gate.tiers.ci.p95=8s."))
+        found = presets_as_choices(self.files.open_with)
+        return [each._replace(group="preset", words=f"{each.group} {each.words}") for each in found]
 
-    def further_actions(self) -> dict[Choice, Callable[[], None]]:
-        return {
-            Choice(f"Preset: {each.name}", each.title, each.note): partial(self.files.open_preset, each.name)
-            for each in catalogue()
-        }
+
+def _costs(cure: Cure) -> str:
+    return f"It costs: {', '.join(cure.effect['costs'])}." if cure.effect["costs"] else ""

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 from chaosplay.clock.spec import INSTANT, REAL, Clock
 from chaosplay.errors import InputError
@@ -20,6 +21,7 @@ from chaosplay.results.result import Result
 from chaosplay.scenario.document import Document
 from chaosplay.scenario.schema import Scenario
 from chaosplay.trace.trace import Trace
+from chaosplay.ui.playground.needs import with_needs
 
 SPEEDS = (0.1, 0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1000.0)
 # A run with no end is predicted this far ahead, and further as it goes, up to so many calls.
@@ -30,6 +32,20 @@ def next_speed(speed: float, faster: bool) -> float:
     if faster:
         return next((each for each in SPEEDS if each > speed), math.inf)
     return next((each for each in reversed(SPEEDS) if each < speed), SPEEDS[0])
+
+
+class Reason(NamedTuple):
+    """Why the knobs were changed for the user."""
+
+    words: str
+    fault: str
+    why: str
+
+
+class _Cured(NamedTuple):
+    scenario: Scenario
+    reason: Reason
+    was_pinned: Result | None
 
 
 class Session:
@@ -46,6 +62,10 @@ class Session:
         self.run: LiveRun | None = None
         self.problem = ""
         """Why the last run or prediction failed, or will be slow, for the screen to take and show."""
+        self.notice = ""
+        """What the last turn brought along, for the screen to take and show."""
+        self.saved = document.keys
+        self._cures: list[_Cured] = []
         self.wake: Callable[[], object] = lambda: None
         self.predictor: Job[Prediction] | None = None
         self._starting: tuple[Clock | None] | None = None
@@ -61,6 +81,22 @@ class Session:
     def marked(self) -> set[str]:
         """The knobs that differ from the pinned run."""
         return set(changed_keys(self.pinned.scenario, self.document.scenario)) if self.pinned else set()
+
+    @property
+    def reason(self) -> Reason | None:
+        """While the knobs stand as a cure left them."""
+        in_force = self._cures and self._cures[-1].scenario == self.document.scenario
+        return self._cures[-1].reason if in_force else None
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether the scenario's own [fix] is the cure in force."""
+        return self.reason is not None and not self.reason.fault
+
+    @property
+    def has_unsaved_changes(self) -> bool:
+        keys = self.history[-1].keys if self.is_fixed and self.history else self.document.keys
+        return keys != self.saved and self.document.is_altered
 
     @property
     def now(self) -> float:
@@ -79,8 +115,20 @@ class Session:
     def open(self, document: Document) -> None:
         self.close()
         self.history.append(self.document)
-        self.document, self.pinned = document, None
+        self.document, self.pinned, self._cures = document, None, []
         self.predict()
+
+    def with_needs(self, document: Document) -> Document:
+        """A run under way keeps its load."""
+        prediction = self.result.prediction
+        longest = prediction.max.high if prediction else 0.0
+        return document if self.run else with_needs(self.document.scenario, document, longest)
+
+    def turn(self, document: Document) -> None:
+        """An edit by hand, which brings along what it needs to show something."""
+        self.edit(needed := self.with_needs(document))
+        if brought := describe_changes(document.scenario, needed.scenario):
+            self.notice = f"So that it has something to show: {brought.replace('default → ', '')}."
 
     def edit(self, document: Document, label: str = "") -> None:
         """Raises InputError if the run under way cannot take the change."""
@@ -97,8 +145,15 @@ class Session:
         self.document = document
 
     def undo(self) -> None:
-        """Back to the knobs before the last turn, or before another scenario was opened."""
-        if self.history:
+        """Back to the knobs before the last turn or cure, or before another scenario was opened."""
+        cured = self._cures.pop() if self.reason else None
+        if self._then:
+            self.stop()
+        elif cured and self.pinned and not self.result.endless and self.history:
+            self.close()
+            self.document, self.result, self.pinned = self.history.pop(), self.pinned, cured.was_pinned
+            self._predict_again()
+        elif self.history:
             earlier = self.history[-1]
             kept = list(self.history)[:-1]
             (self.edit if earlier.source == self.document.source else self.open)(earlier)
@@ -147,10 +202,12 @@ class Session:
         elif not (self.result.complete or (self.run and self.document.scenario.client.sync)):
             self.start(INSTANT)
 
-    def compare_with(self, document: Document) -> None:
+    def cure(self, document: Document, reason: Reason) -> None:
         """Pin a whole run of the knobs as they stand, and play the other document beside it."""
+        cured = _Cured(document.scenario, reason, self.pinned)
 
         def play_the_other() -> None:
+            self._cures.append(cured)
             self.pinned = self.result
             self.edit(document)
             self.start()
@@ -162,7 +219,8 @@ class Session:
         ):
             play_the_other()
         elif self.result.endless:
-            self.edit(document)
+            self.edit(document, reason.words)
+            self._cures.append(cured)
         else:
             self.start(INSTANT, then=play_the_other)
 
@@ -189,7 +247,7 @@ class Session:
         except InputError as error:
             self.problem, self._starting = str(error), None
             return
-        # The model's thread would take CPU time from a run on the real clock, and distort it.
+        # The prediction's thread would take CPU time from a run on the real clock, and distort it.
         if prediction and (prediction.settled or not clock.is_real):
             self._starting = None
             self.problem = slow_pool_notice(scenario, prediction)

@@ -81,8 +81,9 @@ class Replay(RunScreen):
         clock = f"ran on {self.scene().result.conditions.clock} clock · {position} "
         return [(clock, "dim"), (f" {state} ", "degraded*" if player.paused else "accent*")]
 
-    def sentence(self) -> Line:
-        return super().sentence() if self.player.ended else [(self.scene().result.scenario.note, "text")]
+    def remarks(self) -> list[Line]:
+        note = self.scene().result.scenario.note
+        return super().remarks() if self.player.ended or not note else [[(note, "text")]]
 
     def hints(self) -> Sequence[Hint]:
         return (

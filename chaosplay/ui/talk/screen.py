@@ -13,6 +13,7 @@ from textual.screen import Screen
 from chaosplay.errors import InputError
 from chaosplay.render import story
 from chaosplay.render.cells import Line, wrapped
+from chaosplay.text import printable
 from chaosplay.ui.playground.screen import Playground
 from chaosplay.ui.playground.session import Session
 from chaosplay.ui.talk import slides
@@ -75,7 +76,12 @@ class Present(Screen[None]):
         )
         steps = [slide.phase for slide in talk.slides if slide.part == part and slide.phase != "end"]
         progress = [("●", "accent") if step == phase else ("○", "faint") for step in steps]
-        return [title_bar(f"{part + 1} of {len(talk.documents)}", title, [(clock, "dim"), *progress], width)]
+        left = [(" chaosplay ", "accent*")] * (width >= 100)
+        left += [
+            (f" {part + 1} of {len(talk.documents)}", "accent!"),
+            (f" · {printable(title)}" * bool(title), "text!"),
+        ]
+        return [title_bar(left, [(clock, "dim"), *progress], width)]
 
     def _draw_slide(self, width: int, height: int) -> list[Line]:
         talk, phase = self.talk, self.talk.slide.phase

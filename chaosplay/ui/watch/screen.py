@@ -3,6 +3,7 @@
 import shlex
 import time
 from collections.abc import Sequence
+from pathlib import Path
 from typing import ClassVar
 
 from rich.text import Text
@@ -12,6 +13,7 @@ from textual.widget import Widget
 from chaosplay.render.cells import Line, fit, wrapped
 from chaosplay.render.scene import Scene
 from chaosplay.render.served import appears_to_have
+from chaosplay.render.story import set_up
 from chaosplay.text import plural, printable
 from chaosplay.ui.watch.state import WatchState
 from chaosplay.ui.widgets import quick_edits
@@ -31,7 +33,7 @@ class Watch(RunScreen):
         Binding("o", "output", "Show all of the command's output"),
         Binding("c", "clear", "Clear, and start the fault rules again"),
         Binding("z", "freeze", "Freeze or mend the provider"),
-        Binding("k", "hide_knobs", "Hide or show the knobs"),
+        Binding("K", "hide_knobs", "Hide or show the knobs"),
     ]
 
     def __init__(self, watching: WatchState) -> None:
@@ -68,19 +70,31 @@ class Watch(RunScreen):
         url = f"{self.watching.service.origin}/v1"
         return [(url, "text!"), (" · real clock ", "dim"), (" serving ", "accent*")]
 
-    def sentence(self) -> Line:
+    def heading(self) -> Line:
+        """The scenario's title is about its own client, which is not the one that calls."""
+        watching = self.watching
+        caller = (
+            shlex.join([Path(watching.words[0]).name, *watching.words[1:]])
+            if watching.words
+            else "Your program"
+        )
+        provider = set_up(watching.document.scenario)["provider"]
+        return [(fit(caller, 30).rstrip(), "text!"), (f" · provider: {provider}", "text")]
+
+    def remarks(self) -> list[Line]:
         watching = self.watching
         if not (watching.result.begun and watching.result.inferred):
             return [
-                ("Point your client here: ", "text"),
-                (f"OPENAI_BASE_URL={watching.service.origin}/v1", "accent!"),
+                [
+                    ("Point your client here: ", "text"),
+                    (f"OPENAI_BASE_URL={watching.service.origin}/v1", "accent!"),
+                ]
             ]
         summary = watching.result.summary
         part = f"The last {summary.requests:,} of {watching.total:,} requests. "
         part *= watching.total > summary.requests
         abandoned = f" It abandoned {plural(summary.abandoned, 'request')}." if summary.abandoned else ""
-        client = f" {appears_to_have(watching.result.inferred)}{abandoned}"
-        return [(f"{part}≈ ", "dim"), *super().sentence(), (client, "text")]
+        return [[(part, "dim"), (f"{appears_to_have(watching.result.inferred)}{abandoned}", "text")]]
 
     def hints(self) -> Sequence[Hint]:
         command = [Hint("r", "rerun"), Hint("o", "output")] if self.watching.words else []

@@ -54,6 +54,8 @@ class WatchState:
             self.service.change(document.scenario, label)
         self.document = document
 
+    turn = edit
+
     def poll(self) -> bool:
         revision, self._revision = self._revision, self.service.revision
         if revision == self._revision:

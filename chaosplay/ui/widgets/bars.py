@@ -6,13 +6,10 @@ from typing import NamedTuple
 from textual import events
 
 from chaosplay.render.cells import Line, fitted, width_of
-from chaosplay.text import printable
 from chaosplay.ui.widgets.canvas import Canvas
 
 
-def title_bar(name: str, title: str, status: Line, width: int) -> Line:
-    left: Line = [(" chaosplay ", "accent*")] if width >= 100 else []
-    left += [(f" {printable(name)}", "accent!"), (f" · {printable(title)}" if title else "", "text!")]
+def title_bar(left: Line, status: Line, width: int) -> Line:
     return [*fitted(left, max(0, width - width_of(status) - 2)), (" ", "text"), *status]
 
 

@@ -1,6 +1,6 @@
 """The base of our widgets: one Line API widget that shows lines of text with roles."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from rich.segment import Segment
@@ -11,6 +11,7 @@ from textual.widget import Widget
 
 from chaosplay.render.cells import Line
 from chaosplay.render.palette import DARK, LIGHT, Palette
+from chaosplay.text import printable
 
 
 @cache
@@ -30,6 +31,16 @@ class Canvas(Widget):
         self.lines: list[Line] = []
         self._drawer = draw
         self._drawn_for = Size()
+        self._labels: object = None
+
+    def label(self, title: Line, subtitle: Sequence[tuple[str, str]] = ()) -> None:
+        """On the frame, and only when they change, since that paints the whole widget again."""
+        palette = palette_of(self.app)
+        if self._labels != (title, subtitle, id(palette)):
+            self._labels = title, subtitle, id(palette)
+            self.border_title, self.border_subtitle = (
+                palette.text([[(printable(text), role) for text, role in line]]) for line in (title, subtitle)
+            )
 
     def draw(self, width: int, height: int) -> list[Line]:
         return self._drawer(width, height) if self._drawer else []

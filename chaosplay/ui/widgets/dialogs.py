@@ -1,6 +1,7 @@
 """Small modal screens. Users' text reaches them as Rich Text, never as markup."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import ClassVar, NamedTuple, TypeVar
@@ -12,6 +13,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList, Static
+from textual.widgets.option_list import Option
 
 from chaosplay.errors import InputError
 from chaosplay.render.cells import Line
@@ -47,7 +49,7 @@ class Dialog(ModalScreen[T | None]):
             self.finish(None)
 
 
-class TextDialog(Dialog[bool]):
+class TextDialog(Dialog[int]):
     """Lines to read."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q,question_mark,enter", "close", "Close")]
@@ -77,10 +79,38 @@ class Choice(NamedTuple):
     name: str
     title: str
     note: str
+    run: Callable[[], object] | None
+    """None can be read but not taken."""
+    group: str = ""
+    words: str = ""
+    """Not shown, but found."""
 
 
-class Picker(Dialog[str]):
-    """A list that narrows as the user types, with the highlighted item's note beneath it."""
+def ranked(choices: Sequence[Choice], query: str) -> list[Choice]:
+    """Those that hold every word. The nearer to the name the words stand, the earlier."""
+
+    def words_of(text: str) -> list[str]:
+        return re.findall(r"[^\W_]+", text.lower())
+
+    def rank(choice: Choice) -> int | None:
+        known: list[str] = []
+        if wanted == words_of(choice.name):
+            return 0
+        for place, text in enumerate(
+            (choice.name, f"{choice.title} {choice.group}", choice.note, choice.words), 1
+        ):
+            known += words_of(text)
+            if all(any(each.startswith(word) for each in known) for word in wanted):
+                return place
+        return None
+
+    wanted = words_of(query)
+    ranks = [(found, at) for at, choice in enumerate(choices) if (found := rank(choice)) is not None]
+    return [choices[at] for _, at in sorted(ranks)] if wanted else list(choices)
+
+
+class Picker(Dialog[Choice]):
+    """A list that narrows as the user types, with the highlighted choice's note beneath it."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "move(-1)", "Previous"),
@@ -89,65 +119,85 @@ class Picker(Dialog[str]):
         Binding("pagedown", "move(8)", "Page down"),
     ]
 
-    def __init__(self, title: str, choices: Sequence[Choice], current: str = "") -> None:
+    def __init__(
+        self,
+        title: str,
+        choices: Sequence[Choice],
+        offers: Callable[[str], list[Choice]] = lambda query: [],
+        hint: str = "type to search",
+    ) -> None:
+        """`offers` makes further choices from what is typed. They come first."""
         super().__init__(title, "↑↓ move · enter choose")
-        self._choices, self._shown, self._current = choices, list(choices), current
+        self.choices, self._offers = choices, offers
+        self.rows: list[Choice | str] = []
+        """A string is a heading."""
+        self.field, self.options = Input(placeholder=hint, compact=True), OptionList(compact=True)
+        self.note = Static(id="note")
+        self.options.can_focus = False
 
     def compose(self) -> ComposeResult:
-        with self.framed(Vertical(id="picker")):
-            yield Input(placeholder="type to search", compact=True)
-            options = OptionList(compact=True)
-            options.can_focus = False
-            yield options
-            yield Static(id="note")
+        with self.framed(Vertical(id="picker")) as frame:
+            frame.styles.height = min(28, len(self.choices) + 8)
+            yield from (self.field, self.options, self.note)
 
     def on_mount(self) -> None:
-        self.query_one("#picker").styles.height = len(self._choices) + 8
+        self.field.focus()
         self._narrow("")
 
     @on(Input.Changed)
     def _typed(self, event: Input.Changed) -> None:
         self._narrow(event.value)
 
+    def listed(self, query: str) -> list[Choice | str]:
+        return [*self._offers(query), *ranked(self.choices, query)]
+
+    def row(self, choice: Choice) -> Line:
+        width = min(24, max(len(each.name) for each in self.choices))
+        group = f"{choice.group:<7}" * bool(choice.group)
+        return [(group, ""), (f"{choice.name:<{width}}  ", "bold"), (choice.title or choice.note, "")]
+
     def _narrow(self, query: str) -> None:
-        words = query.lower().split()
-        found = [each for each in self._choices if all(word in " ".join(each).lower() for word in words)]
-        self._shown = sorted(
-            found, key=lambda each: (each.name != query, not all(word in each.name for word in words))
+        self.rows, palette = self.listed(query), palette_of(self.app)
+        self.options.set_options(
+            Option(Text(row, palette["accent!"]), disabled=True)
+            if isinstance(row, str)
+            else Option(Text.assemble(*((printable(text), style) for text, style in self.row(row))))
+            for row in self.rows
         )
-        options, palette = self.query_one(OptionList), palette_of(self.app)
-        width = max(len(each.name) for each in self._choices)
-        options.set_options(
-            Text.assemble(
-                (printable(each.name).ljust(width + 2), "bold"),
-                printable(each.title or each.note),
-                no_wrap=True,
-                overflow="ellipsis",
-            )
-            for each in self._shown
-        )
-        names = [each.name for each in self._shown]
-        start = names.index(self._current) if self._current in names and not words else 0
-        options.highlighted = start if names else None
-        if not self._shown:
-            self.query_one("#note", Static).update(Text("Nothing matches.", palette["dim"]))
+        self.options.highlighted = next(iter(self._stops()), None)
+        if not self.rows:
+            self.note.update(Text("Nothing matches.", palette["dim"]))
+
+    def _stops(self) -> list[int]:
+        return [at for at, row in enumerate(self.rows) if not isinstance(row, str)]
+
+    @property
+    def chosen(self) -> Choice | None:
+        at = self.options.highlighted
+        row = self.rows[at] if at is not None and at < len(self.rows) else ""
+        return None if isinstance(row, str) else row
 
     @on(OptionList.OptionHighlighted)
-    def _show_note(self, event: OptionList.OptionHighlighted) -> None:
-        for choice in self._shown[event.option_index : event.option_index + 1]:
-            self.query_one("#note", Static).update(Text(printable(choice.note)))
+    def _show_note(self) -> None:
+        if choice := self.chosen:
+            self.note.update(
+                Text(printable(choice.note), palette_of(self.app)["text" if choice.run else "error"])
+            )
 
     @on(Input.Submitted)
     @on(OptionList.OptionSelected)
     def _take(self) -> None:
-        at = self.query_one(OptionList).highlighted
-        if at is not None:
-            self.finish(self._shown[at].name)
+        if (choice := self.chosen) and choice.run and self.is_active:
+            self.finish(choice)
+            self.app.call_later(choice.run)
 
     def action_move(self, by: int) -> None:
-        options = self.query_one(OptionList)
-        if options.highlighted is not None:
-            options.highlighted = min(max(0, options.highlighted + by), len(self._shown) - 1)
+        stops = self._stops()
+        if self.options.highlighted in stops:
+            place = min(max(0, stops.index(self.options.highlighted) + by), len(stops) - 1)
+            self.options.highlighted = stops[place]
+            if not place:
+                self.options.scroll_home(animate=False)
 
 
 class Prompt(Dialog[str]):

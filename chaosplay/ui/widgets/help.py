@@ -1,7 +1,8 @@
 """What the help and findings dialogs hold."""
 
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 from textual.keys import format_key
@@ -9,10 +10,12 @@ from textual.keys import format_key
 from chaosplay.render import scoreboard
 from chaosplay.render.advice import findings_lines
 from chaosplay.render.bars import LEGEND
-from chaosplay.render.cells import Line, side_by_side, wrapped
+from chaosplay.render.cells import Line, fitted, width_of, wrapped
 from chaosplay.render.page import method, outcome_lines
 from chaosplay.render.scene import MARKS, Scene
 from chaosplay.render.verdicts import check_lines
+from chaosplay.ui.widgets.bars import Hint
+from chaosplay.ui.widgets.dialogs import TextDialog
 
 _OUTCOMES = {
     "ok": "the full answer, from the primary",
@@ -34,30 +37,63 @@ def key_name(binding: Binding) -> str:
     return _KEY_NAMES.get(key) or format_key(key)
 
 
-def help_lines(about: Line, groups: dict[str, Iterable[BindingType]], width: int) -> list[Line]:
-    lines = [*wrapped(about, width), []] if about else []
-    for title, bindings in groups.items():
-        keys = [each for each in bindings if isinstance(each, Binding) and each.description]
-        rows = [[(f"{key_name(each):>7} ", "accent!"), (each.description, "text")] for each in keys]
-        lines.append([(title, "text!")])
-        if width >= 90 and max(len(each.description) for each in keys) <= width // 2 - 9:
-            lines += side_by_side(rows[: (len(rows) + 1) // 2], rows[(len(rows) + 1) // 2 :], width // 2)
-        else:
-            lines += [line for row in rows for line in wrapped(row, width, indent=8)]
-        lines.append([])
-    lines.append([("Reading the timeline", "text!")])
-    lines += wrapped(
-        [(_WORDS, "text")],
-        width,
-    )
-    legend = [[(glyph, role), (f" {meaning}   ", "dim")] for glyph, role, meaning in LEGEND.values()]
-    lines += wrapped([*chain(*legend)], width)
-    return lines + [
+def help_lines(
+    about: Line, groups: dict[str, Iterable[BindingType]], width: int, first_keys: Sequence[Hint] = ()
+) -> list[Line]:
+    """The legend and the keys that matter come first, and fit a small terminal."""
+    legend = [[(f"{glyph:<3}", role), (meaning, "dim")] for glyph, role, meaning in LEGEND.values()]
+    lines: list[Line] = [[("Reading the picture", "text!")], *_in_columns(legend, width, 24)]
+    lines += wrapped([(_WORDS, "text")], width)
+    if first_keys:
+        lines += [
+            [],
+            [("The keys that matter", "text!")],
+            *_keys([(each.shown, each.meaning) for each in first_keys], width),
+        ]
+    lines += [[], *wrapped(about, width)] if about else []
+    lines += [[], [("How a call ends", "text!")]]
+    lines += [
         [(f"{MARKS[name]} {name:<9}", name + "!"), (meaning, "text")] for name, meaning in _OUTCOMES.items()
+    ]
+    for title, bindings in groups.items():
+        keys = [
+            (key_name(each), each.description)
+            for each in bindings
+            if isinstance(each, Binding) and each.description
+        ]
+        lines += [[], [(title, "text!")], *_keys(keys, width)]
+    return lines
+
+
+def _keys(keys: list[tuple[str, str]], width: int) -> list[Line]:
+    rows = [[(f"{name:>7} ", "accent!"), (meaning, "text")] for name, meaning in keys]
+    return _in_columns(rows, width, max(map(width_of, rows)) + 1)
+
+
+def _in_columns(entries: list[Line], width: int, least: int) -> list[Line]:
+    count = width // least
+    if count < 2:
+        return [line for entry in entries for line in wrapped(entry, width, indent=8)]
+    height = -(-len(entries) // count)
+    return [
+        [piece for entry in entries[row::height] for piece in fitted(entry, width // count)]
+        for row in range(height)
     ]
 
 
-def details_lines(scene: Scene, width: int) -> list[Line]:
+class Findings(TextDialog):
+    """Dismissed with a cure's number when the user takes one."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding(str(digit), f"take({digit})") for digit in range(1, 10)]
+
+    def __init__(self, scene: Scene) -> None:
+        super().__init__("Findings", partial(_details_lines, scene), "a digit applies its cure")
+
+    def action_take(self, number: int) -> None:
+        self.finish(number)
+
+
+def _details_lines(scene: Scene, width: int) -> list[Line]:
     result = scene.result
     lines = [*outcome_lines(result, width), []] if result.begun and result.is_measured else []
     lines += [*findings_lines(scene.findings, width), []]

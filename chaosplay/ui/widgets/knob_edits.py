@@ -1,9 +1,11 @@
 """What turning, typing, adding, removing and moving do to a document. Each may raise InputError."""
 
+import contextlib
 import re
 from typing import Any
 
 from chaosplay.errors import InputError
+from chaosplay.keys import values
 from chaosplay.keys.table import Kind
 from chaosplay.layers import LAYERS
 from chaosplay.libraries.retriers import RETRIERS
@@ -48,13 +50,21 @@ def stepped(document: Document, knob: Knob, up: bool) -> Document:
     return document if up or knob.kind != "item" else removed(document, knob)
 
 
+def place_of_new(before: Document, after: Document, list_path: str) -> str:
+    """The path of the item that was added."""
+    old, new = (edits.get(each.keys, list_path) or [] for each in (before, after))
+    return f"{list_path}.{next((at for at, item in enumerate(new) if old[at : at + 1] != [item]), 0)}"
+
+
+def switched_on(document: Document, knob: Knob) -> tuple[Document, str]:
+    """Also the path of the new item's main key."""
+    after = added(document, knob.path, knob.adds)
+    return after, f"{place_of_new(document, after, knob.path)}.{kinds_of(knob.path)[knob.adds].main_key}"
+
+
 def typed(document: Document, knob: Knob, text: str) -> Document:
     if knob.kind == "off":
-        document = added(document, knob.path, knob.adds)
-        position = next(
-            at for at, item in enumerate(edits.get(document.keys, knob.path)) if item["kind"] == knob.adds
-        )
-        path = f"{knob.path}.{position}.{kinds_of(knob.path)[knob.adds].main_key}"
+        document, path = switched_on(document, knob)
         return assigned(document, path, edits.typed_value(path, text) or text)
     if knob.kind == "item" and text.strip().lower() == "off":
         return removed(document, knob)
@@ -65,9 +75,14 @@ def typed(document: Document, knob: Knob, text: str) -> Document:
 
 def _value(path: str, text: str) -> object:
     if path.endswith(".headers") and text and text[0] != "{":
+        with contextlib.suppress(ValueError):
+            return {"Retry-After": f"{values.duration(text):.10g}"}
         pairs = [re.split(r"[:=]", part, maxsplit=1) for part in text.split(";") if part.strip()]
         if any(len(pair) != 2 for pair in pairs):
-            raise InputError(f"expected Name: value, with ; between headers, got {quoted(text)}.")
+            raise InputError(
+                "expected seconds for Retry-After, or Name: value with ; "
+                f"between headers, got {quoted(text)}."
+            )
         return {name.strip(): value.strip() for name, value in pairs}
     if path.endswith(("timeout", "delay")) and re.match(r"\w+\s*=", text):
         parts = re.split(r"[;,\s]*(\b[a-zA-Z]\w*)\s*=", text)[1:]
@@ -90,6 +105,8 @@ def assigned(document: Document, path: str, value: object) -> Document:
             keys = edits.put(keys, "client.library", library)
     elif path == "load.rate" and value is None:
         keys = edits.put(keys, "load.duration", None)
+    elif path == "load.duration" and value is not None and not document.scenario.load.rate:
+        keys = edits.put(keys, "load.rate", 5)
     return document.with_keys(keys)
 
 

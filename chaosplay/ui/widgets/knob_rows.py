@@ -16,7 +16,7 @@ from chaosplay.scenario.schema import Server
 # Kinds whose knob shows as "off" while the scenario has none, and what that knob is called.
 _COMMON_FAULTS = {"status": "error status", "stall": "stream stall"}
 _COMMON_LAYERS = {"retry": "outer retries", "breaker": "breaker", "deadline": "deadline"}
-_SELECTORS = ("first", "probability", "from", "until")
+SELECTORS = ("first", "probability", "from", "until")
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class _Builder:
     def _keys(self, table: Table, path: str, item: str = "") -> Iterator[Knob]:
         main_key = getattr(table, "main_key", None)
         names = [name for name, info in table.described().items() if info.key and name != main_key]
-        for name in sorted(names, key=lambda name: name in _SELECTORS):
+        for name in sorted(names, key=lambda name: name in SELECTORS):
             knob = self._key(table, name, path, item)
             if (
                 table.applies(name)
@@ -143,7 +143,7 @@ class _Builder:
             return name != "concurrency" and (key.common or name == "duration")
         # Only the first fault shows every way to pick requests, so that the rest of the knobs stay in view.
         first_fault = next(iter(self._scenario.server.faults), None)
-        return key.common and (name not in _SELECTORS or table is first_fault)
+        return key.common and (name not in SELECTORS or table is first_fault)
 
     def _key(self, table: Table, name: str, above: str, item: str) -> Knob:
         attribute, key, default = table.described()[name]

@@ -1,6 +1,7 @@
 """The knob panel: one row a setting. Arrows step through sensible values; typing sets an exact one."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import ClassVar, Protocol
 
 from rich.cells import cell_len
@@ -10,7 +11,6 @@ from textual.message import Message
 
 from chaosplay.errors import InputError
 from chaosplay.render.cells import Line, fit, wrapped
-from chaosplay.scenario import edits
 from chaosplay.scenario.document import Document, ScenarioError
 from chaosplay.text import printable
 from chaosplay.ui.widgets import knob_edits
@@ -25,19 +25,19 @@ class Editable(Protocol):
     @property
     def marked(self) -> set[str]: ...
 
-    def edit(self, document: Document) -> None: ...
+    def turn(self, document: Document) -> None: ...
 
 
 class Knobs(Canvas, can_focus=True):
     HELP = "Knobs"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "move(-1)", "Previous knob"),
-        Binding("down", "move(1)", "Next knob"),
+        Binding("up,k", "move(-1)", "Previous knob"),
+        Binding("down,j", "move(1)", "Next knob"),
         Binding("pageup", "move(-10)", "Ten knobs up"),
         Binding("pagedown", "move(10)", "Ten knobs down"),
         Binding("left", "step(False)", "Turn the knob down"),
         Binding("right", "step(True)", "Turn the knob up"),
-        Binding("enter", "activate", "Type a value (or just start with a digit)"),
+        Binding("enter", "activate", "Type a value"),
         Binding("x,delete,backspace", "remove", "Remove the fault or layer; or back to the default"),
         Binding("left_square_bracket,shift+up", "reorder(False)", "Move the fault or layer up"),
         Binding("right_square_bracket,shift+down", "reorder(True)", "Move the fault or layer down"),
@@ -49,7 +49,7 @@ class Knobs(Canvas, can_focus=True):
 
     def __init__(self, subject: Editable, provider_only: bool = False) -> None:
         super().__init__(id="knobs")
-        self.subject, self._provider_only = subject, provider_only
+        self.subject, self.provider_only = subject, provider_only
         self._everything = self._untouched = False
         self._top = 0
         self._owners: list[int] = []
@@ -66,7 +66,7 @@ class Knobs(Canvas, can_focus=True):
         document, built = self.subject.document, self._built
         if built and built[0] is document and built[1] == self._everything:
             return built[2]
-        knobs = knobs_for(document, self._everything, self._provider_only)
+        knobs = knobs_for(document, self._everything, self.provider_only)
         self._built = document, self._everything, knobs
         if built:
             was = built[2][self.cursor]
@@ -83,8 +83,18 @@ class Knobs(Canvas, can_focus=True):
         return self.knobs[self.cursor]
 
     def select(self, path: str) -> None:
-        found = (at for at, knob in enumerate(self.knobs) if path in (knob.path, knob.item))
-        self.cursor = next(found, self.cursor)
+        """A knob that is hidden is shown."""
+        for everything in (self._everything, True):
+            self._everything = everything
+            found = [at for at, knob in enumerate(self.knobs) if path in (knob.path, knob.item)]
+            if found:
+                self.cursor, self.problem = found[0], ""
+                break
+
+    def show(self) -> None:
+        self.screen.remove_class("-no-knobs", "-maximised")
+        self.focus()
+        self.redraw()
 
     def draw(self, width: int, height: int) -> list[Line]:
         marked = self.subject.marked
@@ -139,11 +149,11 @@ class Knobs(Canvas, can_focus=True):
             )
         return lines + (wrapped([(f" ✗ {self.problem}", "error")], width, indent=3) if self.problem else [])
 
-    def _apply(self, change: Callable[[Document], Document]) -> None:
+    def apply(self, change: Callable[[Document], Document]) -> None:
         """A bad value is explained beside its knob, and the last good one stays."""
         path = self.current.path
         try:
-            self.subject.edit(change(self.subject.document))
+            self.subject.turn(change(self.subject.document))
             self.problem, self.typing = "", None
         except ScenarioError as error:
             self.problem = (
@@ -154,50 +164,60 @@ class Knobs(Canvas, can_focus=True):
         self.redraw()
         self.post_message(self.Turned())
 
+    def _take_typed(self) -> bool:
+        """Leaving a knob sets what was typed. False if that was refused."""
+        if (text := self.typing) is not None and not self._untouched:
+            self.apply(lambda document: knob_edits.typed(document, self.current, text))
+            self._untouched = bool(self.problem)
+            if self.problem:
+                return False
+        self.problem, self.typing = "", None
+        return True
+
     def action_move(self, by: int) -> None:
+        if not self._take_typed():
+            return
         stops = [at for at, knob in enumerate(self.knobs) if knob.kind != "heading"]
         self.cursor = stops[min(max(stops.index(self.cursor) + by, 0), len(stops) - 1)]
-        self.problem, self.typing = "", None
         self.redraw()
 
     def action_step(self, up: bool) -> None:
         if self.current.kind in ("add", "more"):
             self.action_activate()
         else:
-            self._apply(lambda document: knob_edits.stepped(document, self.current, up))
+            self.apply(lambda document: knob_edits.stepped(document, self.current, up))
 
     def action_activate(self) -> None:
         knob = self.current
         if knob.kind == "more":
             self.action_toggle_all()
         elif knob.path == "backups":
-            self._apply(knob_edits.added_backup)
+            self.apply(knob_edits.added_backup)
         elif knob.kind == "add":
             kinds = knob_edits.kinds_of(knob.path)
-            choices = [Choice(name, "", kind.about()) for name, kind in kinds.items()]
-            self.app.push_screen(
-                Picker(f"Add a {knob.adds}", choices), lambda kind: self._add(knob.path, kind)
-            )
+            choices = [
+                Choice(name, "", kind.about(), partial(self._add, knob.path, name))
+                for name, kind in kinds.items()
+            ]
+            self.app.push_screen(Picker(f"Add a {knob.adds}", choices))
         elif knob.key or knob.kind == "off":
             self.typing = "" if knob.kind == "off" else typed_form(knob, self.subject.document)
             self._untouched = True
             self.redraw()
 
-    def _add(self, list_path: str, kind: str | None) -> None:
-        if kind:
-            before = edits.get(self.subject.document.keys, list_path) or []
-            self._apply(lambda document: knob_edits.added(document, list_path, kind))
-            after = edits.get(self.subject.document.keys, list_path) or []
-            if new := [at for at, item in enumerate(after) if before[at : at + 1] != [item]]:
-                self.select(f"{list_path}.{new[0]}")
-                self.redraw()
+    def _add(self, list_path: str, kind: str) -> None:
+        before = self.subject.document
+        self.apply(lambda document: knob_edits.added(document, list_path, kind))
+        if not self.problem:
+            self.select(knob_edits.place_of_new(before, self.subject.document, list_path))
+            self.redraw()
 
     def action_remove(self) -> None:
-        self._apply(lambda document: knob_edits.removed(document, self.current))
+        self.apply(lambda document: knob_edits.removed(document, self.current))
 
     def action_reorder(self, down: bool) -> None:
         knob = self.current
-        self._apply(lambda document: knob_edits.moved(document, knob, down))
+        self.apply(lambda document: knob_edits.moved(document, knob, down))
         if not self.problem:
             list_path, _, index = knob.item.rpartition(".")
             self.select(f"{list_path}.{max(0, int(index) + (1 if down else -1))}")
@@ -210,13 +230,10 @@ class Knobs(Canvas, can_focus=True):
     def on_key(self, event: events.Key) -> None:
         letter = event.character if event.is_printable else None
         if self.typing is None:
-            if not (letter and letter.isdigit() and (self.current.key or self.current.kind == "off")):
-                return
-            self.typing, self._untouched = letter, False
-        elif event.key == "enter":
-            text = self.typing
-            self._apply(lambda document: knob_edits.typed(document, self.current, text))
-            self._untouched = True
+            return
+        if event.key == "enter":
+            self._untouched = False
+            self._take_typed()
         elif event.key == "escape":
             self.typing, self.problem = None, ""
         elif event.key in ("backspace", "delete", "ctrl+u"):
@@ -253,9 +270,12 @@ class Knobs(Canvas, can_focus=True):
         ):
             return
         at = self._owners[spot.y]
-        if self.knobs[at].kind == "heading":
+        was_typing = self.typing is not None
+        # Setting what was typed may move the rows, so that click does nothing more.
+        if self.knobs[at].kind == "heading" or not self._take_typed() or was_typing:
+            self.redraw()
             return
-        again, self.cursor, self.typing, self.problem = at == self.cursor, at, None, ""
+        again, self.cursor = at == self.cursor, at
         row = self.lines[spot.y]
         opens_at = cell_len(row[0][0]) if len(row) == 4 else self.size.width + 2
         if self.current.shown and spot.x >= self.size.width - 2:
@@ -274,5 +294,6 @@ class Knobs(Canvas, can_focus=True):
 
     def watch_has_focus(self, _has_focus: bool) -> None:
         super().watch_has_focus(_has_focus)
+        self._take_typed()
         self.typing = None
         self.redraw()

@@ -1,4 +1,4 @@
-"""The screen beneath the playground, `watch` and `replay`: a timeline, the figures, a sentence, the keys."""
+"""The screen beneath the playground, `watch` and `replay`: the picture, its story, the advice, the keys."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -8,49 +8,64 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Horizontal, Vertical
+from textual.containers import Container, Vertical
 from textual.screen import Screen
 from textual.widget import Widget
 
+from chaosplay.advice.findings import Cure, Finding
 from chaosplay.errors import InputError
-from chaosplay.render import scoreboard, story
-from chaosplay.render.advice import findings_lines
-from chaosplay.render.cells import Line, fitted, wrapped
+from chaosplay.render.account import account_title, draw_account
+from chaosplay.render.advice import as_flags, numbered_cures
+from chaosplay.render.cells import Line, width_of
 from chaosplay.render.export import export
 from chaosplay.render.page import draw_page
 from chaosplay.render.scene import Scene
+from chaosplay.ui.widgets.advice_pane import AdvicePane
 from chaosplay.ui.widgets.adviser import Adviser
 from chaosplay.ui.widgets.bars import Hint, KeyBar, title_bar
 from chaosplay.ui.widgets.canvas import Canvas, FittedCanvas
 from chaosplay.ui.widgets.dialogs import TextDialog, save_prompt
-from chaosplay.ui.widgets.help import details_lines, help_lines
+from chaosplay.ui.widgets.help import Findings, help_lines
 from chaosplay.ui.widgets.knobs import Knobs
 from chaosplay.ui.widgets.timeline import Timeline
 
 FRAME = 1 / 20
 _MESSAGE_LASTS = 8.0
+_WHAT_IT_IS = (
+    "What an LLM client really does when its provider misbehaves",
+    "LLM clients against a failing provider",
+    "LLM clients under faults",
+)
 
 
 class RunScreen(Screen[None]):
     """Subclasses say what to show. The screen pulls it on a timer, so painting never holds up a run."""
 
     HORIZONTAL_BREAKPOINTS = [(0, "-tiny"), (60, "-narrow"), (100, "-wide"), (160, "-vast")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall"), (44, "-towering")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("v", "switch_view", "Switch between lanes and the crowd"),
+        Binding("v", "switch_view", "Switch view: timeline, tree, crowd"),
+        *(Binding(str(digit), f"cure({digit})", show=False) for digit in range(10)),
         Binding("plus", "zoom(2)", "Zoom in"),
         Binding("minus", "zoom(0.5)", "Zoom out"),
         Binding("O", "order", "Order lanes by start, duration, outcome"),
         Binding("F", "filter", "Filter lanes by outcome"),
-        Binding("i", "findings", "Findings, gate and method in full"),
+        Binding("i", "findings", "Findings, worst cases and method in full"),
         Binding("E", "export", "Export the timeline as SVG or text"),
-        Binding("m", "maximise", "Maximise the timeline"),
+        Binding("m", "maximise", "Maximise the picture"),
         Binding("escape", "back", "Back out of a zoom, filter or view"),
         Binding("tab", "app.focus_next", "Switch pane"),
     ]
 
+    FIRST_KEYS: ClassVar[Sequence[Hint]] = ()
+    """Those that help leads with."""
+
     def __init__(self) -> None:
         super().__init__()
-        self.timeline = Timeline(self.scene)
+        self.timeline = Timeline(self.scene, self.heading)
+        self._account = FittedCanvas(
+            self._draw_account, lambda: 7 if self.size.height < 30 else 9, id="account"
+        )
         self.adviser = Adviser()
         self._advised: object = None
         self._key_bar = KeyBar(self.hints)
@@ -69,8 +84,18 @@ class RunScreen(Screen[None]):
         """Take in what has happened. True if the screen may have to change."""
         raise NotImplementedError
 
-    def sentence(self) -> Line:
-        return [(story.what_happened(self.scene().result), "text!")]
+    def heading(self) -> Line:
+        """What the picture is of."""
+        result = self.scene().result
+        return [(result.scenario.title or result.name, "text!")]
+
+    def invitation(self) -> Line:
+        """In place of the measured figures, until there are any."""
+        return []
+
+    def remarks(self) -> list[Line]:
+        """Paragraphs above the findings."""
+        return [[(caution, "degraded")] for caution in self.scene().result.cautions]
 
     def may_advise(self) -> bool:
         return True
@@ -86,15 +111,11 @@ class RunScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield Canvas(self._draw_title, id="title")
-        with Horizontal(id="body"):
-            yield from self.side_panes()
-            with Vertical():
-                yield self.timeline
-                yield from self.lower_panes()
-                yield FittedCanvas(
-                    self._draw_figures, lambda: max(4, min(15, self.size.height // 3 - 2)), id="figures"
-                )
-        yield Canvas(self._draw_sentence, id="sentence")
+        side = self.side_panes()
+        with Container(id="body", classes="-with-side" * bool(side)):
+            yield Vertical(*side, id="side")
+            yield Vertical(self.timeline, *self.lower_panes(), id="main")
+            yield Vertical(self._account, AdvicePane(self._advice), id="lower")
         yield self._key_bar
 
     def on_mount(self) -> None:
@@ -119,9 +140,12 @@ class RunScreen(Screen[None]):
                 canvas.redraw()
 
     def say(self, text: str, role: str = "accent!") -> None:
-        """Shown for a while in place of the sentence."""
+        """Shown for a while in place of the remarks."""
         self._message = [(text, role)] if text else [], time.monotonic() + _MESSAGE_LASTS
         self.redraw()
+
+    def is_saying(self, text: str) -> bool:
+        return any(text == said for said, _ in self._message[0])
 
     def on_screen_resume(self) -> None:
         self.redraw()
@@ -130,47 +154,35 @@ class RunScreen(Screen[None]):
         self.redraw()
 
     def _draw_title(self, width: int, height: int) -> list[Line]:
-        result = self.scene().result
-        return [title_bar(result.name, result.scenario.title, self.status(), width)]
+        status = self.status()
+        room = width - width_of(status) - 14
+        line = next((text for text in _WHAT_IT_IS if len(text) <= room), "")
+        return [title_bar([(" chaosplay ", "accent*"), (f" {line}", "text")], status, width)]
 
-    def _draw_sentence(self, width: int, height: int) -> list[Line]:
-        said = self._message[0] or self.sentence()
-        lines = wrapped(said, width)
-        if len(lines) > height and self.scene().result.trace.ended and said[-1][1] == "text":
-            # The last part only adds to the story, and is in the findings too.
-            lines = wrapped(said[:-1] or said, width)
-        if len(lines) > height:
-            lines[height - 1] = [*wrapped(lines[height - 1], width - 2)[0], (" …", "dim")]
-        return lines
+    def _advice(self) -> tuple[list[Line], Sequence[Finding]]:
+        said = [self._message[0]] if self._message[0] else self.remarks()
+        return said, self.adviser.findings
 
-    def _draw_figures(self, width: int, most: int) -> list[Line]:
+    def _draw_account(self, width: int, most: int) -> list[Line]:
+        scene = self.scene().with_moments()
+        self._account.label(account_title(scene))
+        return draw_account(scene, width, most, self.invitation())
+
+    def action_cure(self, number: int) -> None:
         scene = self.scene()
-        result = scene.result
-        lines = scoreboard.draw_scoreboard(scene, width, brief=most < (14 if self.timeline.crowd else 9))
-        if checks := scoreboard.gate_checks(scene):
-            lines.append(scoreboard.gate_line(checks, result.complete or bool(result.inferred)))
-        if (
-            result.begun
-            and scene.lane_count > 1
-            and most - len(lines) > 1
-            and (result.summary.abandoned or self.timeline.crowd)
-        ):
-            lines.append(scoreboard.waste_line(result.summary))
-        listed = findings_lines(self.adviser.findings, width, with_edits=False)
-        self._label_figures(len(self.adviser.findings))
-        return [fitted(line, width) for line in (lines + listed)[:most]]
+        # The findings may be a frame behind the knobs.
+        self.adviser.follow(scene.result, scene.limits, self.may_advise())
+        findings = self.adviser.findings
+        cures = numbered_cures(findings)
+        if 0 < number <= len(cures):
+            cure = cures[number - 1]
+            self.take_cure(next(each for each in findings if cure in each.cures), cure)
+        else:
+            none = "The cures are still being tried." if self.adviser.busy else f"There is no cure {number}."
+            self.say(none + " To type a knob's value, press enter first." * isinstance(self.focused, Knobs))
 
-    def _label_figures(self, findings: int) -> None:
-        result, figures = self.scene().result, self.query_one("#figures")
-        prediction, verdict = (
-            result.prediction,
-            {True: " ✓ agrees", False: " ✗ missed", None: ""}[result.agrees],
-        )
-        kind = f" ({'exact' if prediction.exact else 'sampled'})" if prediction and prediction.settled else ""
-        title = "As the server sees it" if result.inferred else f"Prediction{kind}{verdict}"
-        subtitle = f"i: {findings} finding{'s' * (findings > 1)}" if findings else ""
-        if (title, subtitle) != (figures.border_title, figures.border_subtitle or ""):
-            figures.border_title, figures.border_subtitle = title, subtitle
+    def take_cure(self, finding: Finding, cure: Cure) -> None:
+        self.say(f"To try it, open the scenario with {as_flags(cure.edits)}")
 
     def action_switch_view(self) -> None:
         self.timeline.switch_view()
@@ -212,7 +224,7 @@ class RunScreen(Screen[None]):
 
     def action_findings(self) -> None:
         scene = replace(self.scene(), findings=self.adviser.findings)
-        self.app.push_screen(TextDialog("Findings", lambda width: details_lines(scene, width)))
+        self.app.push_screen(Findings(scene), lambda number: self.action_cure(number) if number else None)
 
     def action_export(self) -> None:
         scene, dark = replace(self.scene(), findings=self.adviser.findings), self.app.current_theme.dark
@@ -236,6 +248,7 @@ class RunScreen(Screen[None]):
             about = [(f"{focused.current.label}: ", "accent!"), (focused.current.help, "text!")]
         if isinstance(focused, Knobs | Timeline):
             groups = {focused.HELP: focused.BINDINGS, **groups}
+        first = self.FIRST_KEYS
         self.app.push_screen(
-            TextDialog("Help", lambda width: help_lines(about, dict(groups), width), "↑↓ scroll")
+            TextDialog("Help", lambda width: help_lines(about, dict(groups), width, first), "↑↓ scroll")
         )

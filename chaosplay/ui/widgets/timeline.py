@@ -1,8 +1,8 @@
-"""The timeline widget: lanes or the crowd view, with zoom, pan and selection."""
+"""The timeline widget: lanes, the tree or the crowd view, with zoom, pan and selection."""
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import ClassVar
+from typing import ClassVar, Protocol
 
 from textual import events
 from textual.binding import Binding, BindingType
@@ -12,18 +12,33 @@ from chaosplay.render.crowd import draw_crowd
 from chaosplay.render.details import draw_details
 from chaosplay.render.lanes import ORDERS, draw_lanes, lanes_fit, under_way
 from chaosplay.render.scene import Picture, Scene, Viewport
+from chaosplay.render.tree import draw_tree, is_stacked
 from chaosplay.trace.events import OUTCOMES
 from chaosplay.ui.widgets.canvas import Canvas
 from chaosplay.ui.widgets.dialogs import TextDialog
 
 _NARROWEST = 0.01
+_VIEWS = ("timeline", "tree", "crowd")
+
+
+class Walk(Protocol):
+    """A picture of other settings, in which ← and → set the knobs."""
+
+    name: str
+
+    @property
+    def title(self) -> str: ...
+
+    def draw(self, width: int, height: int) -> list[Line]: ...
+
+    def step(self, up: bool) -> None: ...
 
 
 class Timeline(Canvas, can_focus=True):
     HELP = "Timeline"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "select(-1)", "Previous call"),
-        Binding("down", "select(1)", "Next call"),
+        Binding("up,k", "select(-1)", "Previous call"),
+        Binding("down,j", "select(1)", "Next call"),
         Binding("pageup", "select(-10)", "Ten calls up"),
         Binding("pagedown", "select(10)", "Ten calls down"),
         Binding("left", "sideways(-1)", "Pan left; in the crowd view, move the cursor"),
@@ -31,34 +46,55 @@ class Timeline(Canvas, can_focus=True):
         Binding("enter", "open", "The call in full; in the crowd view, the calls at the cursor"),
     ]
 
-    def __init__(self, scene: Callable[[], Scene]) -> None:
+    def __init__(self, scene: Callable[[], Scene], title: Callable[[], Line] = list) -> None:
         super().__init__(id="timeline")
-        self._scene = scene
+        self._scene, self._title = scene, title
         self.view = Viewport()
-        self.crowd = False
-        self._chosen: bool | None = None
-        """Whether the user asked for the crowd view; None leaves it to what fits."""
+        self.showing = "timeline"
+        self.walk: Walk | None = None
+        """Drawn in place of the run."""
+        self._chosen: str | None = None
+        """The view that the user asked for; None leaves it to what fits."""
         self._picture: Picture | None = None
 
     def reset(self) -> None:
         self.view, self._chosen = Viewport(), None
 
+    @property
+    def crowd(self) -> bool:
+        return self.showing == "crowd"
+
     def draw(self, width: int, height: int) -> list[Line]:
-        scene = self._scene()
-        self.crowd = not lanes_fit(scene, height) if self._chosen is None else self._chosen
+        if self.walk:
+            self._picture = None
+            self.label(
+                [(self.walk.title, "text!")],
+                [("← →", "accent!"), (" set the knobs  ", "dim"), ("esc", "accent!"), (" back", "dim")],
+            )
+            return self.walk.draw(width, height)
+        scene = self._scene().with_moments()
+        # The timeline has the tree beneath it, where there is room for both.
+        fitting = "tree" if is_stacked(scene) and height < 11 else "timeline"
+        self.showing = self._chosen or (fitting if lanes_fit(scene, height) else "crowd")
+        views: Line = [("" if scene.result.begun or scene.result.inferred else "predicted  ", "model!")]
+        views += [("zoomed  " * bool(self.view.window), "accent"), ("v", "accent!")]
+        for name in _VIEWS:
+            views += [(" ", "text"), (name, "text!" if name == self.showing else "dim")]
+        self.label(self._title(), views)
+        if self.showing == "tree":
+            self._picture = None
+            calls = scene.told.calls[self.view.selected :][:1]
+            tree = draw_tree(scene, width, height, calls[0].id if calls else 0)
+            return [*[[]] * ((height - len(tree)) // 2), *tree]
         if self.crowd:
             self._picture = draw_crowd(scene, self.view, width, height)
         else:
             self._picture = draw_lanes(scene, self.view, width, height, cursor=self.has_focus, headline=True)
-        title = "Crowd" if self.crowd else "Timeline"
-        title += "" if scene.result.begun or scene.result.inferred else ", as predicted"
-        title += ", zoomed" if self.view.window else ""
-        if title != self.border_title:
-            self.border_title = title
         return self._picture.lines
 
     def switch_view(self) -> None:
-        self._chosen, self.view.around = not self.crowd, None
+        self._chosen = self.showing = _VIEWS[(_VIEWS.index(self.showing) + 1) % len(_VIEWS)]
+        self.view.around = None
         self.redraw()
 
     def zoom(self, factor: float, column: int | None = None) -> None:
@@ -79,7 +115,7 @@ class Timeline(Canvas, can_focus=True):
         return call.start if call else 0.0
 
     def _selected_call(self) -> int:
-        calls = self._picture.calls if self._picture else ()
+        calls = self._picture.calls if self._picture else [call.id for call in self._scene().told.calls]
         return calls[self.view.selected] if self.view.selected < len(calls) else -1
 
     def next_order(self) -> None:
@@ -96,7 +132,7 @@ class Timeline(Canvas, can_focus=True):
         self._list_anew()
 
     def _list_anew(self) -> None:
-        self._chosen, self.view.selected = False, 0
+        self._chosen, self.view.selected = "timeline", 0
         self.redraw()
 
     def back_out(self) -> bool:
@@ -148,7 +184,7 @@ class Timeline(Canvas, can_focus=True):
         number = self._selected_call()
         measured = scene.result.trace.calls.get(number)
         if call := measured or (scene.expected.calls.get(number) if scene.expected else None):
-            title = f"Call {number + 1}" + ("" if measured else ", in one run of the model")
+            title = f"Call {number + 1}" + ("" if measured else ", as predicted")
             self.app.push_screen(
                 TextDialog(title, lambda width: draw_details(call, scene.result.latest, scene.now, width))
             )

@@ -1,0 +1,49 @@
+"""What the playground says of its state: in the title bar, on the picture's frame, and beneath the story."""
+
+from chaosplay.render import story
+from chaosplay.render.cells import Line
+from chaosplay.render.settings import describe_changes
+from chaosplay.text import percent, seconds
+from chaosplay.ui.playground.session import Session
+
+
+def status(session: Session, now: float, is_held: bool) -> Line:
+    run, result = session.run, session.result
+    if run and run.begun:
+        paused = is_held or bool(run.pace and run.pace.paused)
+        slowed = " (slowed: CPU)" if run.pace and run.pace.slowing else ""
+        state = ("paused", "degraded*") if paused else ("running", "accent*")
+        clock = f"{run.clock} clock{slowed} · {now:.1f} s "
+    elif result.trace.ended:
+        state = ("done", "text*") if result.complete else ("stopped", "degraded*")
+        clock = f"{result.conditions.clock} clock · {seconds(result.trace.now)} "
+    else:
+        settled = result.prediction and result.prediction.settled
+        predicting = (
+            f"predicting {percent(round(session.predictor.progress[1] if session.predictor else 0, 1))}"
+        )
+        state = "loading clients" if run else "ready" if settled else predicting, "dim*"
+        clock = f"{session.next_clock()} clock " * bool(result.prediction)
+    return [(clock, "dim"), (f" {state[0]} ", state[1])]
+
+
+def heading(session: Session) -> Line:
+    """A title describes its scenario as it was written."""
+    document = session.document
+    original = session.history[-1] if session.reason and session.history else document
+    if original.is_edited:
+        return [("edited: ", "degraded!"), (story.summed_up(document.scenario), "text!")]
+    title = document.scenario.title or f"{document.name}: {story.summed_up(original.scenario)}"
+    return [(title, "text!"), (", before and after" * bool(session.reason and session.pinned), "text")]
+
+
+def remarks(session: Session, has_findings: bool) -> list[Line]:
+    document, result, reason = session.document, session.result, session.reason
+    if reason:
+        why = [(f"Was: {reason.fault}. " * bool(reason.fault), "degraded!"), (reason.why, "text")]
+        return [[(" applied ", "ok*"), (f" {reason.words}. ", "ok!"), ("u undoes it.", "dim")], why]
+    if session.busy and result.trace.changes:
+        return [[(story.state_of_play(result), "text")]]
+    changes = describe_changes(session.pinned.scenario, document.scenario) if session.pinned else ""
+    note = "" if document.is_edited or (result.trace.ended and has_findings) else document.scenario.note
+    return [[(f"Changed: {changes}", "ok!")]] if changes else [[(note, "text")]] if note else []

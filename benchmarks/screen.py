@@ -123,7 +123,7 @@ def measure(options):
         screen.rest(8)
         screen.time_until("running", b"r")
         screen.rest(2)
-        p95 = percentile(alternate(screen, [(DOWN, "Requests worked"), (UP, "Before every")], 30), 0.95)
+        p95 = percentile(alternate(screen, [(DOWN, " slots  "), (UP, " delay  ")], 30), 0.95)
     baseline = f"{took(percentile(echo, 0.95))}, a key in a bare app"
     yield Row("Key to screen during `retry-storm`, p95", took(p95), baseline, p95 * 1e3, " ms", at_most=100)
 
@@ -131,7 +131,7 @@ def measure(options):
         screen.time_until("ready")
         screen.rest(12)
         waits = []
-        for key, text in [(DOWN, "Requests worked"), (UP, "Before every")] * 20:
+        for key, text in [(DOWN, " slots  "), (UP, " delay  ")] * 20:
             waits.append(screen.time_until(text, key))
             # Long enough for this knob's curve to be under way, and too short for it to be done.
             screen.rest(0.5)

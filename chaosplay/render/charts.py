@@ -3,7 +3,6 @@
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 from chaosplay.render.cells import Line, Row
@@ -61,7 +60,10 @@ class Band(NamedTuple):
 
 
 def tallest(bands: Sequence[Band]) -> float:
-    stacks = ([band.measured for band in bands], [band.predicted for band in bands if band.predicted])
+    stacks = (
+        [band.measured for band in bands if band.measured],
+        [band.predicted for band in bands if band.predicted],
+    )
     return max(
         (sum(filter(None, column)) for stack in stacks for column in zip(*stack, strict=True)), default=0
     )
@@ -112,17 +114,22 @@ class Chart(NamedTuple):
 
     def _column(self, upwards: list[Row], column: int, eighths_per_unit: float, capacity: float) -> None:
         known = self.bands[0].measured[column] is not None
-        edges, total = [0], 0.0
+        stack: list[tuple[int, int, Band]] = []
+        edge, total = 0, 0.0
         for band in self.bands:
             series = band.measured if known else band.predicted
-            total += (series[column] or 0) if series else 0
-            least = (
-                round(capacity * eighths_per_unit) + 1 if capacity and total > capacity + 1e-9 else total > 0
+            if series and (value := series[column]):
+                total += value
+                least = round(capacity * eighths_per_unit) + 1 if capacity and total > capacity + 1e-9 else 1
+                stack.append((edge, edge := max(least, round(total * eighths_per_unit)), band))
+        for floor, row in enumerate(upwards[: math.ceil(edge / 8)]):
+            low, high, band = 8 * floor, 8 * floor + 8, stack[0][2]
+            if len(stack) > 1:
+                # A cell holds one glyph: that of the band that fills most of it.
+                shares = [min(high, upper) - max(low, lower) for lower, upper, _ in stack]
+                band = stack[shares.index(max(shares))][2]
+            row.put(
+                column,
+                band.glyph if edge >= high else EIGHTHS[edge - low],
+                band.role if known else band.role + "~",
             )
-            edges.append(max(least, round(total * eighths_per_unit)))
-        for floor, row in enumerate(upwards[: math.ceil(edges[-1] / 8)]):
-            low, high = 8 * floor, 8 * floor + 8
-            shares = [min(high, upper) - max(low, lower) for lower, upper in pairwise(edges)]
-            band = self.bands[shares.index(max(shares))]
-            glyph = band.glyph if edges[-1] >= high else EIGHTHS[edges[-1] - low]
-            row.put(column, glyph, band.role + "~" * (not known))

@@ -84,7 +84,7 @@ def _groups(scene: Scene, scale: Scale) -> dict[str, list[_Panel]]:
 
         def band(name: str, glyph: str, role: str, now: list[float], predicted: list[float]) -> Band:
             if not (now or predicted or name in ("first tries", "answered")):
-                return Band(name, glyph, role, [0] * scale.width)
+                return Band(name, glyph, role, ())
             coming = () if trace.ended else charts.rates(predicted, scale, ahead, window)
             return Band(name, glyph, role, charts.rates(now, scale, until, window), coming)
 

@@ -40,11 +40,17 @@ def _brief(figure: str, value: float) -> str:
     return f"{number(value, 1 if value < 10 else 0)}{'×' if figure == 'amplification' else 's'}"
 
 
+def _changes(sweep: Sweep, figure: str) -> bool:
+    amounts: list[float] = [getattr(point, figure) for point in sweep.points]
+    return max(amounts) > 1.03 * min(amounts)
+
+
 def draw_curve(sweep: Sweep, width: int, height: int, cursor: int | None = None) -> list[Line]:
-    """The values stand evenly spaced, in order. Where rows are scarce, the later charts go."""
+    """The values stand evenly spaced, in order. Where rows are scarce, the flat charts go first."""
     points, left = sweep.points, 1
     cell = max(1, min(12, (width - left) // max(1, len(points))))
-    charts = _CHARTS[: max(1, (height - 3) // 4)]
+    kept = sorted(_CHARTS, key=lambda chart: not _changes(sweep, chart[0]))[: max(1, (height - 3) // 4)]
+    charts = [chart for chart in _CHARTS if chart in kept]
     rows = max(1, min(9, (height - 3) // len(charts) - 1))
     edges = [left + cell * at for at in range(len(points))]
     cliff = (
@@ -109,11 +115,11 @@ def _axis(
 
 def draw_small_curve(sweep: Sweep, at: int | None, width: int, height: int) -> tuple[str, list[Line]]:
     """The first figure that the key changes, and its name. `at` is the point at which the knob stands."""
-    series = [(*chart, [getattr(point, chart[0]) for point in sweep.points]) for chart in _CHARTS]
-    changing = [each for each in series if max(each[2]) > 1.03 * min(each[2])]
+    changing = [chart for chart in _CHARTS if _changes(sweep, chart[0])]
     if not changing:
         return "", [[("this knob has no effect" if sweep.settled else "…", "dim")]]
-    figure, role, amounts = changing[0]
+    figure, role = changing[0]
+    amounts = [getattr(point, figure) for point in sweep.points]
     name = {"amplification": "requests", "p95": "time"}.get(figure, figure)
     # In one row, figures would pass for the run's own.
     lead = "by value " * (height == 1)

@@ -79,8 +79,6 @@ def _of_one_call(result: Result, now: float) -> Iterator[Moment]:
             yield Moment(acted.at, _ACTIONS[action][0].format(acted.detail), _ACTIONS[action][1], 7)
     if call.attempts and not result.inferred:
         yield from _what_did_not_happen(call, result.scenario, now)
-    if call.end is not None:
-        yield Moment(call.end, _ending(call), call.outcome or "text", _ENDING)
     for last in call.attempts[-1:]:
         if call.late_requests:
             text = f"{plural(call.late_requests, 'more request')} went out, with nobody waiting"
@@ -88,7 +86,9 @@ def _of_one_call(result: Result, now: float) -> Iterator[Moment]:
         if last.end is not None:
             how = f"with status {last.ending}" if isinstance(last.ending, int) else f"({last.result})"
             which = f"attempt {last.number + 1}" if last.number else "the reply"
-            yield Moment(min(last.end, call.end or last.end) - 1e-9, f"{which} ends {how}", "text", _FILLER)
+            yield Moment(min(last.end, call.end or last.end), f"{which} ends {how}", "text", _FILLER)
+    if call.end is not None:
+        yield Moment(call.end, _ending(call), call.outcome or "text", _ENDING)
 
 
 def _what_it_met(attempt: Attempt, scenario: Scenario) -> Iterator[Moment]:
@@ -188,7 +188,10 @@ def _of_many(result: Result, now: float) -> Iterator[Moment]:
     yield from _firsts(trace, min((each.at for each in faults), default=0.0))
     if trace.ended and trace.durations:
         summary = trace.summary()
-        if summary.samples >= 20 and (summary.max or 0) > 3 * (summary.p50 or 0) and trace.answered > 0.9:
+        has_tail = (
+            summary.samples >= 20 and (summary.max or 0) > 3 * (summary.p50 or 0) and trace.answered > 0.9
+        )
+        if has_tail:
             slowest = max(result.calls, key=lambda call: call.duration or 0)
             text = (
                 f"the slowest call ends after {seconds(slowest.duration)}; "
@@ -196,9 +199,9 @@ def _of_many(result: Result, now: float) -> Iterator[Moment]:
             )
             yield Moment(slowest.end or 0, text, "degraded", 6)
         counts = ", ".join(f"{count:,} {OUTCOME_PHRASES[name]}" for name, count in summary.outcomes.items())
-        queued = f"; {depth:,} still queued" if (depth := _queued(trace, trace.now)) else ""
+        queued = f"; {depth:,} requests queued" if (depth := _queued(trace, trace.now)) else ""
         if summary.ok == summary.calls:
-            counts = f"all answered, the slowest after {seconds(summary.max)}"
+            counts = "all answered" + f", the slowest after {seconds(summary.max)}" * (not has_tail)
         if summary.abandoned > summary.calls and not queued and not result.scenario.server.faults:
             text = f"the provider has worked {seconds(summary.wasted)} on requests that were given up"
             yield Moment(trace.now, text, "degraded", 5)

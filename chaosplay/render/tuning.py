@@ -28,7 +28,8 @@ def tuning_lines(tuning: Tuning, width: int, chosen: int = 1) -> list[Line]:
     lines = wrapped(
         [
             (
-                f"Of {plural(len(tuning.tried), 'setting')} tried, the smallest changes that meet the gate:",
+                f"Of {plural(len(tuning.tried), 'setting')} tried, "
+                "these meet the gate with the fewest changes:",
                 "text",
             )
         ],

@@ -86,3 +86,11 @@ def test_the_moment_that_explains_it_is_told(name, moment):
 def test_a_breaker_that_shows_little_says_why(calls, moment):
     keys = keys_of(status(503), layers=[{"kind": "breaker"}]) | {"load": {"calls": calls}}
     assert moment in told(chaosplay.run(keys))
+
+
+def test_a_call_that_takes_no_time_is_told_in_order():
+    assert told(play()) == [
+        "the call begins",
+        "the reply ends with status 200",
+        "the call is answered, after 1 request",
+    ]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from chaosplay.scenario.catalogue import SYMPTOMS
+from chaosplay.scenario.catalogue import SYMPTOMS, catalogue
 from tests.support.scenarios import PRESETS
 from tests.support.screen import from_blank, playground, using
 
@@ -86,3 +86,16 @@ async def test_the_gallery_previews_each_preset_and_starts_with_blank(user):
     await user.sees("timeout after 30 s")
     await user.press("up", "enter")
     await user.until(lambda: not user.session.document.keys)
+
+
+@using(from_blank)
+async def test_what_a_knob_brings_along_is_said_and_a_saved_file_joins_the_gallery(user):
+    await user.does("/ rate 2 enter")
+    await user.sees("Also set, so that there is something to see: duration 60 s")
+    for rate in (2, 3):
+        await user.press("w", "enter")
+        await user.type("presets/mine" if rate == 2 else "")
+        await user.press(*["enter"] * (rate == 3))
+        await user.sees("Wrote presets/mine.toml")
+        assert catalogue()[0].title == f"healthy provider; 2 retries; {rate} calls/s"
+        await user.does("/ rate 3 enter")

@@ -42,6 +42,9 @@ def remarks(session: Session, has_findings: bool) -> list[Line]:
     if reason:
         why = [(f"Was: {reason.fault}. " * bool(reason.fault), "degraded!"), (reason.why, "text")]
         return [[(" applied ", "ok*"), (f" {reason.words}. ", "ok!"), ("u undoes it.", "dim")], why]
+    if session.brought_along and not result.begun:
+        brought = session.brought_along.replace("default → ", "")
+        return [[("Also set, so that there is something to see: ", "accent!"), (brought, "text")]]
     if session.busy and result.trace.changes:
         return [[(story.state_of_play(result), "text")]]
     changes = describe_changes(session.pinned.scenario, document.scenario) if session.pinned else ""

@@ -15,10 +15,9 @@ from chaosplay.scenario.document import Document
 from chaosplay.ui.playground.needs import with_needs
 from chaosplay.ui.playground.session import Session
 from chaosplay.ui.widgets import knob_edits
+from chaosplay.ui.widgets.adviser import SETTLES_AFTER
 from chaosplay.ui.widgets.knobs import Knobs
 
-# Someone who is only passing a knob by starts no work.
-_SETTLES_AFTER = 0.2
 # A larger load is swept only when the curve is the main view.
 _MOST_CALLS_UNASKED = 5000
 
@@ -55,7 +54,7 @@ class Curve:
             raise job.error
         if self.busy and not may_work:
             self.close()
-        wanted = asked_for or (time.monotonic() > self._since + _SETTLES_AFTER and not self._is_large)
+        wanted = asked_for or (time.monotonic() > self._since + SETTLES_AFTER and not self._is_large)
         if self._job is None and self._path and may_work and wanted:
             work = partial(sweep, self._base, self._path, (), assign=_turned)
             self._job = Job(lambda job: work(job.publish, job.heartbeat))

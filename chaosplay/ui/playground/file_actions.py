@@ -1,5 +1,6 @@
 """Opens, saves and reloads scenario files, and saves runs."""
 
+import contextlib
 import os
 import re
 from collections.abc import Callable
@@ -9,7 +10,7 @@ from pathlib import Path
 from chaosplay.errors import InputError
 from chaosplay.render.story import summed_up
 from chaosplay.scenario import edits, presets
-from chaosplay.scenario.document import Document
+from chaosplay.scenario.document import Document, checked
 from chaosplay.ui.playground.session import Session
 from chaosplay.ui.widgets.dialogs import Prompt, save_prompt
 from chaosplay.ui.widgets.run_screen import RunScreen
@@ -57,7 +58,9 @@ class FileActions:
                 self._ask_where(document.retitled(title), own)
 
         written = edits.parse_toml(document.text)
-        keeps_title = own or document.keys.get("title") != written.get("title")
+        # A title that was made from the knobs goes stale with them.
+        is_made_up = document.scenario.title == summed_up(checked(written))
+        keeps_title = (own and not is_made_up) or document.keys.get("title") != written.get("title")
         title = (keeps_title and document.scenario.title) or summed_up(document.scenario)
         hint = "A new title leaves out the old note, question and fix, which were about other knobs."
         prompt = Prompt("A title for it", title, document.retitled, hint * bool(written.get("title")))
@@ -67,6 +70,10 @@ class FileActions:
         def write(path: Path) -> None:
             from chaosplay.scenario.saving import save
 
+            if path.parent in presets.user_folders():
+                # If this fails, so does saving, which says why.
+                with contextlib.suppress(OSError):
+                    path.parent.mkdir(parents=True, exist_ok=True)
             text = save(document, path)
             session = self._session
             session.document = replace(
@@ -79,7 +86,10 @@ class FileActions:
         stem = "-".join(re.findall(r"\w+", document.scenario.title.lower())[:5]) if document.is_edited else ""
         name = str(document.path) if own else f"{stem or document.name}.toml"
         hint = "A file in ./presets shows up in the gallery."
-        self._screen.app.push_screen(save_prompt("Save the knobs", name, write, hint), self._screen.saved)
+        self._screen.app.push_screen(save_prompt("Save the knobs", name, write, hint, ".toml"), self._saved)
+
+    def _saved(self, name: str | None) -> None:
+        self._screen.saved(name and self._session.document.source)
 
     def ask_to_save_run(self) -> None:
         from chaosplay.advice.run import Run

@@ -64,6 +64,8 @@ class Playground(RunScreen):
         Binding("g", "curve", "Graph the knob's curve, and its cliff"),
         Binding("left", "walk(False)", show=False, priority=True),
         Binding("right", "walk(True)", show=False, priority=True),
+        Binding("up", "walk_list(False)", show=False, priority=True),
+        Binding("down", "walk_list(True)", show=False, priority=True),
         Binding("enter", "take_tuned", show=False, priority=True),
         Binding("q", "leave_app", "Quit"),
     ]
@@ -131,9 +133,6 @@ class Playground(RunScreen):
         if session.problem:
             problem, session.problem = session.problem, ""
             self.say(problem, "error!")
-        if session.notice:
-            notice, session.notice = session.notice, ""
-            self.say(notice)
         if self.tuner and self.tuner.is_stale:
             self._show_walk(None)
         if self._follow_curve() or self.tuner:
@@ -188,6 +187,8 @@ class Playground(RunScreen):
         )
 
     def remarks(self) -> list[Line]:
+        if self.knobs.typing is not None:
+            return [[(f"{self.knobs.current.label}: ", "accent!"), (self.knobs.current.help, "text")]]
         return captions.remarks(self.session, bool(self.adviser.findings)) + super().remarks()
 
     def _draw_small_curve(self, width: int, height: int) -> list[Line]:
@@ -345,13 +346,15 @@ class Playground(RunScreen):
         self.redraw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in ("walk", "take_tuned"):
+        if action in ("walk", "walk_list", "take_tuned"):
             return self.knobs.typing is None and bool(self.timeline.walk if action == "walk" else self.tuner)
         return True
 
     def action_walk(self, up: bool) -> None:
         if walk := self.timeline.walk:
             self.change(lambda: walk.step(up))
+
+    action_walk_list = action_walk
 
     def action_curve(self) -> None:
         self._show_walk(None if self.timeline.walk is self.curve else self.curve)

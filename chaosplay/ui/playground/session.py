@@ -62,8 +62,7 @@ class Session:
         self.run: LiveRun | None = None
         self.problem = ""
         """Why the last run or prediction failed, or will be slow, for the screen to take and show."""
-        self.notice = ""
-        """What the last turn brought along, for the screen to take and show."""
+        self._brought: tuple[Document | None, str] = None, ""
         self.saved = document.keys
         self._cures: list[_Cured] = []
         self.wake: Callable[[], object] = lambda: None
@@ -127,8 +126,13 @@ class Session:
     def turn(self, document: Document) -> None:
         """An edit by hand, which brings along what it needs to show something."""
         self.edit(needed := self.with_needs(document))
-        if brought := describe_changes(document.scenario, needed.scenario):
-            self.notice = f"So that it has something to show: {brought.replace('default → ', '')}."
+        if needed is not document:
+            self._brought = needed, describe_changes(document.scenario, needed.scenario)
+
+    @property
+    def brought_along(self) -> str:
+        """By the turn that left the knobs as they stand."""
+        return self._brought[1] if self._brought[0] is self.document else ""
 
     def edit(self, document: Document, label: str = "") -> None:
         """Raises InputError if the run under way cannot take the change."""

@@ -1,5 +1,6 @@
 """Keeps a screen's findings and cures up to date, off its thread."""
 
+import time
 from functools import partial
 
 from chaosplay.advice.cures import with_cures
@@ -10,12 +11,15 @@ from chaosplay.scenario.gate import Limits
 
 # On screen nobody waits for the cures, so large loads get them too.
 _PATIENCE = 30.0
+SETTLES_AFTER = 0.2
+"""Someone who is still turning a knob, or only passing it by, starts no work."""
 
 
 class Adviser:
     def __init__(self) -> None:
         self._job: Job[list[Finding]] | None = None
         self._subject: object = None
+        self._since, self._is_due = 0.0, False
 
     @property
     def findings(self) -> list[Finding]:
@@ -23,17 +27,21 @@ class Adviser:
 
     @property
     def busy(self) -> bool:
-        return self._job is not None and not self._job.done.is_set()
+        return self._is_due or (self._job is not None and not self._job.done.is_set())
 
     def follow(self, result: Result, limits: Limits | None, may_work: bool = True) -> None:
         """Once a run is over the advice is about it, and until then about the knobs as they stand."""
         subject = result.trace if result.is_measured else None, result.latest, limits
         if self._job and self._job.error:
             raise self._job.error
-        if subject != self._subject or (self.busy and not may_work):
+        if subject != self._subject:
+            self._subject, self._since = subject, time.monotonic()
             self.close()
-        if self._job is None and may_work:
-            self._subject = subject
+        elif self.busy and not may_work:
+            self.close()
+        self._is_due = may_work and self._job is None
+        if self._is_due and time.monotonic() > self._since + SETTLES_AFTER:
+            self._is_due = False
             about = result if result.is_measured else Result(with_an_end(result))
             self._job = Job(partial(_advise, about, limits))
 

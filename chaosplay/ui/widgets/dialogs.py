@@ -224,13 +224,16 @@ class Prompt(Dialog[str]):
             self.finish(event.value.strip())
 
 
-def save_prompt(title: str, name: str, write: Callable[[Path], object], hint: str = "") -> Prompt:
-    """Asks before it overwrites."""
+def save_prompt(
+    title: str, name: str, write: Callable[[Path], object], hint: str = "", suffix: str = ""
+) -> Prompt:
+    """Asks before it overwrites. A name with no suffix gets the one given."""
     warned = [""]
 
     def accept(text: str) -> None:
         if not text or "\0" in text:
             raise InputError("Type a file's name.")
+        text += suffix * (not Path(text).suffix and text != name)
         path = Path(os.path.expanduser(text))
         if os.path.isfile(path) and warned[0] != text:
             warned[0] = text

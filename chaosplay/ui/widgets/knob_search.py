@@ -66,6 +66,8 @@ class KnobSearch:
             text = f"{amount} {text}"
         if name.strip():
             able = [self._found[choice] for choice in ranked(self.choices, name)]
+            if named := [each for each in able if name.strip().lower() in each.knob.label]:
+                able = named
             if not (equals or any(map(str.isdigit, text))):
                 # A last word that the knob does not know is part of the search, not a value.
                 able = [each for each in able if text.lower() in (*_WORDS, *map(str, each.knob.steps))]

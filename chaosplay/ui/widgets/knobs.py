@@ -204,6 +204,7 @@ class Knobs(Canvas, can_focus=True):
             self.typing = "" if knob.kind == "off" else typed_form(knob, self.subject.document)
             self._untouched = True
             self.redraw()
+            self.post_message(self.Turned())
 
     def _add(self, list_path: str, kind: str) -> None:
         before = self.subject.document

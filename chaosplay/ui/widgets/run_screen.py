@@ -66,7 +66,7 @@ class RunScreen(Screen[None]):
         self._account = FittedCanvas(
             self._draw_account, lambda: 7 if self.size.height < 30 else 9, id="account"
         )
-        self.adviser = Adviser()
+        self.adviser, self._advice_pane = Adviser(), AdvicePane(self._advice)
         self._advised: object = None
         self._key_bar = KeyBar(self.hints)
         self._message: tuple[Line, float] = ([], 0.0)
@@ -115,7 +115,7 @@ class RunScreen(Screen[None]):
         with Container(id="body", classes="-with-side" * bool(side)):
             yield Vertical(*side, id="side")
             yield Vertical(self.timeline, *self.lower_panes(), id="main")
-            yield Vertical(self._account, AdvicePane(self._advice), id="lower")
+            yield Vertical(self._account, self._advice_pane, id="lower")
         yield self._key_bar
 
     def on_mount(self) -> None:
@@ -129,9 +129,11 @@ class RunScreen(Screen[None]):
         changed, scene = self.poll(), self.scene()
         self.adviser.follow(scene.result, scene.limits, self.may_advise())
         advised, self._advised = self.adviser.findings != self._advised, self.adviser.findings
-        if (changed or advised or expired) and self.is_current:
+        if changed and self.is_current:
             self.redraw(knobs=False)
         elif self.is_current:
+            if advised or expired:
+                self._advice_pane.redraw()
             self._key_bar.redraw()
 
     def redraw(self, knobs: bool = True) -> None:

@@ -77,7 +77,14 @@ class Timeline(Canvas, can_focus=True):
         fitting = "tree" if is_stacked(scene) and height < 11 else "timeline"
         self.showing = self._chosen or (fitting if lanes_fit(scene, height) else "crowd")
         views: Line = [("" if scene.result.begun or scene.result.inferred else "predicted  ", "model!")]
-        views += [("zoomed  " * bool(self.view.window), "accent"), ("v", "accent!")]
+        is_partly_predicted = (
+            self.crowd and scene.expected and scene.result.begun and not scene.result.trace.ended
+        )
+        views += [
+            ("faded is predicted  " * bool(is_partly_predicted), "model!"),
+            ("zoomed  " * bool(self.view.window), "accent"),
+            ("v", "accent!"),
+        ]
         for name in _VIEWS:
             views += [(" ", "text"), (name, "text!" if name == self.showing else "dim")]
         self.label(self._title(), views)

@@ -45,7 +45,7 @@ def moments_of(result: Result, now: float = math.inf) -> list[Moment]:
     now = result.trace.now if now == math.inf else now
     alone = result.trace.totals.calls == 1 and (result.inferred or result.scenario.load.expected_calls == 1)
     found = [*(_of_one_call(result, now) if alone else _of_many(result, now)), *_turns(result)]
-    found = [each for each in found if each.at <= max(now, result.trace.now)]
+    found = [each for each in dict.fromkeys(found) if each.at <= max(now, result.trace.now)]
     # A run with no end is about what happened last.
     heaviest = sorted(found[:: -1 if result.endless else 1], key=lambda each: -each.weight)
     room = len(NUMERALS) - all(each.weight != _ENDING for each in found)
@@ -94,9 +94,14 @@ def _of_one_call(result: Result, now: float) -> Iterator[Moment]:
 def _what_it_met(attempt: Attempt, scenario: Scenario) -> Iterator[Moment]:
     server, sent = scenario.providers.get(attempt.provider), attempt.sent
     who = "the provider" if attempt.provider == PRIMARY else f"the backup {attempt.provider}"
-    if server is None or sent is None or attempt.met is None:
+    if server is None or sent is None:
         return
-    if attempt.met == "healthy":
+    if attempt.met is None:
+        # A served or an older saved run does not say which fault it was.
+        if attempt.end is not None and attempt.ending != 200:
+            what = f"answers {attempt.ending}" if isinstance(attempt.ending, int) else "gives no whole reply"
+            yield Moment(attempt.end, f"{who} {what}", "error", 9)
+    elif attempt.met == "healthy":
         total = course_of(server, None, scenario.client.stream).total
         if attempt.number and attempt.provider == PRIMARY:
             yield Moment(sent, f"attempt {attempt.number + 1} finds {who} well", "ok", 4)

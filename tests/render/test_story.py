@@ -3,12 +3,16 @@ import math
 import pytest
 
 import chaosplay
+from chaosplay.render.account import draw_account
+from chaosplay.render.crowd import draw_crowd
 from chaosplay.render.lanes import draw_lanes
 from chaosplay.render.moments import NUMERALS, moments_of
 from chaosplay.render.scene import Scene, Viewport
 from chaosplay.render.story import what_happened
+from chaosplay.render.tree import draw_tree
 from chaosplay.results.result import Result
 from chaosplay.trace.trace import Trace
+from tests.support.random_scenarios import random_scenario
 from tests.support.scenarios import PRESETS, keys_of, play, preset_run, retry, status, text_of
 
 
@@ -94,3 +98,25 @@ def test_a_call_that_takes_no_time_is_told_in_order():
         "the reply ends with status 200",
         "the call is answered, after 1 request",
     ]
+
+
+def test_moments_that_are_alike_are_told_once():
+    result = play(*[{"kind": "status", "probability": 0.1}] * 8, load={"calls": 30})
+    assert len(told(result)) == len(set(told(result))) <= 5
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_any_run_is_told_and_drawn_at_any_moment(seed):
+    scenario = random_scenario(seed)
+    prediction = chaosplay.predict(scenario)
+    events = prediction.timeline.events
+    for count in (len(events) // 3, len(events)):
+        result = Result(scenario, Trace(events[:count]), prediction)
+        scene = Scene(result, result.trace.now).with_moments()
+        assert [each.at for each in scene.moments] == sorted(each.at for each in scene.moments)
+        for width, height in ((18, 2), (50, 10), (150, 30)):
+            assert len(draw_tree(scene, width, height)) <= height
+            assert len(draw_crowd(scene, Viewport(), width, height).lines) <= height
+            assert len(draw_lanes(scene, Viewport(), width, height, headline=True).lines) <= max(2, height)
+            assert len(draw_account(scene, width, 7, [])) <= 7
+    assert 3 <= len(scene.moments) <= 5

@@ -78,6 +78,7 @@ def test_watch_draws_a_commands_requests_and_turns_the_provider_live():
         await user.press("r")
         await user.sees("[b]got 503")
         await user.sees("≈call 1")
+        await user.sees("the provider answers 503")
         await user.press("down", "x", "r")
         await user.sees("[b]got 200")
         await user.sees("the call is answered")

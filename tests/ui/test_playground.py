@@ -277,3 +277,15 @@ async def test_the_first_screen_says_what_this_is_and_never_says_model(user):
         await user.does(keys)
         await user.settled()
         assert "model" not in user.text().lower(), keys
+
+
+@using(playground)
+async def test_undo_never_shows_a_run_beside_knobs_that_did_not_make_it(user):
+    await user.press("f")
+    await user.until(lambda: user.session.pinned)
+    await user.settled()
+    await user.press("P", "P", "right", "left")
+    for _ in range(3):
+        await user.press("u")
+        assert user.session.result.scenario == user.scenario
+    assert user.session.result.summary.requests == 9

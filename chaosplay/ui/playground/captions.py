@@ -1,10 +1,25 @@
-"""What the playground says of its state: in the title bar, on the picture's frame, and beneath the story."""
+"""What the playground says of its state: in the bars, on the picture's frame, and beneath the story."""
 
 from chaosplay.render import story
 from chaosplay.render.cells import Line
 from chaosplay.render.settings import describe_changes
 from chaosplay.text import percent, seconds
 from chaosplay.ui.playground.session import Session
+from chaosplay.ui.widgets import quick_edits
+from chaosplay.ui.widgets.bars import Hint
+
+FIRST_KEYS = (
+    Hint("r", "Run"),
+    Hint("↑ ↓", "Pick a knob (or j, k)"),
+    Hint("← →", "Turn it"),
+    Hint("enter", "Type its value"),
+    Hint("/", "Find or set anything"),
+    Hint("1 to 9", "Apply a cure"),
+    Hint("u", "Undo"),
+    Hint("g", "The knob's curve"),
+    Hint("p", "Presets, by symptom"),
+    Hint("i", "Findings and worst cases"),
+)
 
 
 def status(session: Session, now: float, is_held: bool) -> Line:
@@ -29,8 +44,7 @@ def status(session: Session, now: float, is_held: bool) -> Line:
 
 def heading(session: Session) -> Line:
     """A title describes its scenario as it was written."""
-    document = session.document
-    original = session.history[-1] if session.reason and session.history else document
+    document, original = session.document, session.uncured
     if original.is_edited:
         return [("edited: ", "degraded!"), (story.summed_up(document.scenario), "text!")]
     title = document.scenario.title or f"{document.name}: {story.summed_up(original.scenario)}"
@@ -50,3 +64,18 @@ def remarks(session: Session, has_findings: bool) -> list[Line]:
     changes = describe_changes(session.pinned.scenario, document.scenario) if session.pinned else ""
     note = "" if document.is_edited or (result.trace.ended and has_findings) else document.scenario.note
     return [[(f"Changed: {changes}", "ok!")]] if changes else [[(note, "text")]] if note else []
+
+
+def hints(session: Session, pane: list[Hint], has_cure: bool) -> list[Hint]:
+    """The most useful first. `pane` are those of the pane in focus."""
+    undo = [Hint("u", "undo")] * bool(session.reason)
+    if session.busy:
+        frozen = quick_edits.frozen_rule(session.document, session.now) is not None
+        hints = [Hint("s", "stop"), Hint("space", "pause"), Hint("< >", "speed", "greater_than_sign")]
+        hints += [Hint("z", "mend" if frozen else "freeze"), Hint("b", "breaker")]
+        return [*hints, *undo, *pane, Hint("e", "endless")]
+    hints = [Hint("r", "run"), *undo, *[Hint("1", "cure")] * has_cure]
+    hints += [Hint("/", "find", "slash"), Hint("p", "presets")]
+    hints += [*pane, Hint("g", "curve"), Hint("i", "findings")]
+    hints += [Hint("t", "tune")] * bool(session.document.scenario.gate.given())
+    return [*hints, Hint("w", "save"), Hint("c", "code"), Hint("tab", "pane")]

@@ -69,18 +69,7 @@ class Playground(RunScreen):
         Binding("enter", "take_tuned", show=False, priority=True),
         Binding("q", "leave_app", "Quit"),
     ]
-    FIRST_KEYS = (
-        Hint("r", "Run"),
-        Hint("↑ ↓", "Pick a knob (or j, k)"),
-        Hint("← →", "Turn it"),
-        Hint("enter", "Type its value"),
-        Hint("/", "Find or set anything"),
-        Hint("1 to 9", "Apply a cure"),
-        Hint("u", "Undo"),
-        Hint("g", "The knob's curve"),
-        Hint("p", "Presets, by symptom"),
-        Hint("i", "Findings and worst cases"),
-    )
+    FIRST_KEYS = captions.FIRST_KEYS
 
     class Predicted(Message):
         pass
@@ -152,7 +141,7 @@ class Playground(RunScreen):
         return changed or session.busy or not (prediction and prediction.settled)
 
     def _follow_curve(self) -> bool:
-        """It has the CPU last: after the run and the prediction."""
+        """It waits for the run and the prediction."""
         asked_for = self.timeline.walk is self.curve
         is_free = self.may_advise() and not self.session.busy and self.is_current
         return self.curve.follow(is_free, asked_for)
@@ -206,25 +195,8 @@ class Playground(RunScreen):
         pane = [Hint("← →", "turn", "right"), Hint("enter", "type")]
         if not self.knobs.has_focus:
             pane = [Hint("enter", "these calls" if self.timeline.crowd else "details"), Hint("tab", "knobs")]
-        undo = [Hint("u", "undo")] * bool(session.reason)
-        if session.busy:
-            frozen = quick_edits.frozen_rule(session.document, session.now) is not None
-            hints = [Hint("s", "stop"), Hint("space", "pause"), Hint("< >", "speed", "greater_than_sign")]
-            hints += [Hint("z", "mend" if frozen else "freeze"), Hint("b", "breaker")]
-            return [*hints, *undo, *pane, Hint("e", "endless")]
-        hints = [
-            Hint("r", "run"),
-            *undo,
-            *[Hint("1", "cure")] * any(each.cures for each in self.adviser.findings),
-        ]
-        hints += [
-            Hint("/", "find", "slash"),
-            Hint("p", "presets"),
-            *[Hint("esc", "talk", "escape")] * self._can_leave,
-        ]
-        hints += [*pane, Hint("g", "curve"), Hint("i", "findings")]
-        hints += [Hint("t", "tune")] * bool(session.document.scenario.gate.given())
-        return [*hints, Hint("w", "save"), Hint("c", "code"), Hint("tab", "pane")]
+        has_cure = any(each.cures for each in self.adviser.findings)
+        return captions.hints(session, [Hint("esc", "talk", "escape")] * self._can_leave + pane, has_cure)
 
     def open(self, document: Document) -> None:
         self.session.open(document)

@@ -43,9 +43,13 @@ class Reason(NamedTuple):
 
 
 class _Cured(NamedTuple):
+    """The scenario that a cure led to, and what there was before it."""
+
     scenario: Scenario
     reason: Reason
-    was_pinned: Result | None
+    document: Document
+    result: Result
+    pinned: Result | None
 
 
 class Session:
@@ -88,13 +92,21 @@ class Session:
         return self._cures[-1].reason if in_force else None
 
     @property
+    def uncured(self) -> Document:
+        """The knobs before the cures that are in force."""
+        document = self.document
+        for cured in reversed(self._cures):
+            document = cured.document if cured.scenario == document.scenario else document
+        return document
+
+    @property
     def is_fixed(self) -> bool:
         """Whether the scenario's own [fix] is the cure in force."""
         return self.reason is not None and not self.reason.fault
 
     @property
     def has_unsaved_changes(self) -> bool:
-        keys = self.history[-1].keys if self.is_fixed and self.history else self.document.keys
+        keys = (self.uncured if self.is_fixed else self.document).keys
         return keys != self.saved and self.document.is_altered
 
     @property
@@ -150,12 +162,13 @@ class Session:
 
     def undo(self) -> None:
         """Back to the knobs before the last turn or cure, or before another scenario was opened."""
-        cured = self._cures.pop() if self.reason else None
+        just_cured = self.reason and self.history and self.history[-1] is self._cures[-1].document
+        cured = self._cures.pop() if just_cured and not self._then else None
         if self._then:
             self.stop()
-        elif cured and self.pinned and not self.result.endless and self.history:
+        elif cured and cured.result.trace.ended:
             self.close()
-            self.document, self.result, self.pinned = self.history.pop(), self.pinned, cured.was_pinned
+            self.document, self.result, self.pinned = self.history.pop(), cured.result, cured.pinned
             self._predict_again()
         elif self.history:
             earlier = self.history[-1]
@@ -208,10 +221,12 @@ class Session:
 
     def cure(self, document: Document, reason: Reason) -> None:
         """Pin a whole run of the knobs as they stand, and play the other document beside it."""
-        cured = _Cured(document.scenario, reason, self.pinned)
+
+        def remember() -> None:
+            self._cures.append(_Cured(document.scenario, reason, self.document, self.result, self.pinned))
 
         def play_the_other() -> None:
-            self._cures.append(cured)
+            remember()
             self.pinned = self.result
             self.edit(document)
             self.start()
@@ -223,8 +238,8 @@ class Session:
         ):
             play_the_other()
         elif self.result.endless:
+            remember()
             self.edit(document, reason.words)
-            self._cures.append(cured)
         else:
             self.start(INSTANT, then=play_the_other)
 

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import Generic, Literal, TypeVar, cast
+from typing import ClassVar, Generic, Literal, TypeVar, cast
 
 from chaosplay.errors import for_the_user
 
@@ -18,6 +18,13 @@ class Cancelled(Exception):
 
 class Job(Generic[T]):
     """Starts at once. The work reports to its job often, since that is where it can be cancelled."""
+
+    _resting_until: ClassVar[float] = 0.0
+
+    @staticmethod
+    def give_way(seconds: float) -> None:
+        """For so long, all work that has only a heartbeat leaves the interpreter to the screen."""
+        Job._resting_until = time.monotonic() + seconds
 
     def __init__(self, work: Callable[["Job[T]"], T], on_news: Callable[[], object] = lambda: None) -> None:
         self.progress: tuple[Stage, float] = "predicting", 0.0
@@ -36,7 +43,7 @@ class Job(Generic[T]):
     def heartbeat(self) -> None:
         """For work with no progress to report. It also lets the screen's thread have the interpreter."""
         self.report(*self.progress)
-        time.sleep(0)
+        time.sleep(max(0, Job._resting_until - time.monotonic()))
 
     def publish(self, estimate: T | None) -> None:
         self.latest = estimate

@@ -8,11 +8,13 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, ClassVar
 
+from textual import events
 from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.theme import Theme
 
+from chaosplay.jobs import Job
 from chaosplay.render.palette import DARK, LIGHT
 from chaosplay.ui.widgets.canvas import Canvas
 from chaosplay.ui.widgets.dialogs import Choice, Dialog, Picker
@@ -21,6 +23,8 @@ from chaosplay.ui.widgets.knob_search import KnobSearch
 from chaosplay.ui.widgets.knobs import Knobs
 
 INTERRUPTED = 130
+# Curves and cures rest this long after a key, while its picture is drawn.
+_KEY_TAKES = 0.1
 
 
 def _theme(name: str, colours: Mapping[str, str]) -> Theme:
@@ -72,6 +76,11 @@ class ChaosApp(App[None]):
         if threading.current_thread() is threading.main_thread() and not self.is_headless:
             for sign in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGQUIT", signal.SIGTERM)):
                 signal.signal(sign, lambda *_: self.call_later(self.action_interrupt))
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key):
+            Job.give_way(_KEY_TAKES)
+        await super().on_event(event)
 
     def on_ready(self) -> None:
         gc.enable()

@@ -111,7 +111,7 @@ class Knobs(Canvas, can_focus=True):
         self._top = max(0, min(max(self._top, last + 2 - height), first - 1, len(lines) - height))
         self._owners = owners[self._top : self._top + height]
         below = len(lines) - self._top - height
-        self.border_subtitle = f"↓ {below} more" if below > 0 else ""
+        self.label([], [(f"↓ {below} more", "dim")] * (below > 0))
         about = wrapped([(self.current.help, "dim")], width) if self.has_focus else []
         if -below > len(about):
             lines += [*[[]] * (-below - len(about)), *about]

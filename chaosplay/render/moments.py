@@ -45,7 +45,10 @@ def moments_of(result: Result, now: float = math.inf) -> list[Moment]:
     now = result.trace.now if now == math.inf else now
     alone = result.trace.totals.calls == 1 and (result.inferred or result.scenario.load.expected_calls == 1)
     found = [*(_of_one_call(result, now) if alone else _of_many(result, now)), *_turns(result)]
-    found = [each for each in dict.fromkeys(found) if each.at <= max(now, result.trace.now)]
+    unique: dict[tuple[float, str], Moment] = {}
+    for each in found:
+        unique.setdefault((each.at, each.text), each)
+    found = [each for each in unique.values() if each.at <= max(now, result.trace.now)]
     # A run with no end is about what happened last.
     heaviest = sorted(found[:: -1 if result.endless else 1], key=lambda each: -each.weight)
     room = len(NUMERALS) - all(each.weight != _ENDING for each in found)

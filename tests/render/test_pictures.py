@@ -92,7 +92,8 @@ def test_the_crowd_view_reads_true_values_at_its_cursor():
     assert capacity_of(result.scenario) == 30
 
 
-@pytest.mark.parametrize("height", range(2, 15))
+# In two rows this capacity lies within the first, where no line could be true.
+@pytest.mark.parametrize("height", range(3, 15))
 def test_a_bar_crosses_the_capacity_line_only_by_exceeding_it_and_never_reaches_the_top(height):
     rates = [28, 30, 30.1, 56]
     chart = Chart("requests", [Band("", "█", "accent", rates)], 56, capacity=[30] * 4)

@@ -29,7 +29,7 @@ async def open_the_app():
     app = ChaosApp(Playground(Session(Document.open("stacked-retries"))))
     async with app.run_test() as pilot:
         await pilot.pause()
-        assert "stacked-retries" in app.export_screenshot()
+        assert "multiply" in app.export_screenshot()
 
 
 asyncio.run(open_the_app())

@@ -193,7 +193,9 @@ async def test_users_text_stays_text(user):
 
 @pytest.mark.parametrize(("seed", "name"), enumerate(["stacked-retries", "breaker", "retry-budget"]))
 def test_random_keys_clicks_and_sizes_never_crash_it(seed, name):
-    using(lambda: playground(name, clock="5x"))(lambda user: monkey(user, seed, 50))()
+    # The pilot waits for an idle CPU after each key, which a large load's curves and cures would deny it.
+    smaller = ["load.duration=4"] * (name == "retry-budget")
+    using(lambda: playground(name, *smaller, clock="5x"))(lambda user: monkey(user, seed, 50))()
 
 
 @using(playground)

@@ -15,8 +15,9 @@ from chaosplay.model.jitter import Jitter
 from chaosplay.model.predictor import trace_for
 from chaosplay.model.simulation import simulate
 from chaosplay.scenario.document import Document
-from chaosplay.scenario.schema import VERSION, Scenario
+from chaosplay.scenario.schema import MAX_CALLS, VERSION, Scenario
 from chaosplay.text import printable
+from chaosplay.trace.trace import Trace
 
 # Answers must change by this share of the calls for a cliff, which is narrowed while they still do.
 _CLIFF, _NARROW_CLIFF, _MOST_NARROWINGS = 0.2, 0.1, 5
@@ -94,7 +95,9 @@ def sweep(
 
 
 def _play(value: object, scenario: Scenario, watch: Heartbeat) -> Point:
-    simulate(scenario, Jitter.typical(scenario), trace=(trace := trace_for(scenario)), watch=watch)
+    # Only steps are counted from the calls. Kept for nothing, they would make the collector stall the screen.
+    trace = trace_for(scenario) if scenario.load.steps > 1 else Trace(every=MAX_CALLS)
+    simulate(scenario, Jitter.typical(scenario), trace=trace, watch=watch)
     summary = trace.summary()
     return Point(value, summary.success, trace.answered, summary.amplification, summary.p95 or 0)
 

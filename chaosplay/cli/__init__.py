@@ -93,7 +93,8 @@ def main() -> None:
     if sys.stdout is None:
         sys.exit("chaosplay: standard output is closed.")
     # Imports and traces make many objects and little garbage, so the collector can look less often.
-    gc.set_threshold(20_000)
+    # Its second generation stays small, since a look at that stops the screen.
+    gc.set_threshold(20_000, 1)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

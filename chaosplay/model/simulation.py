@@ -140,6 +140,8 @@ def simulate(
     except asyncio.CancelledError:
         raise interruption[0] from interruption[0].__cause__
     finally:
+        # Its traceback holds this frame, and the cycle would keep the whole trace until a long collection.
+        interruption.clear()
         loop.close()
     flush()
     figures.met_jitter = jitter.mattered

@@ -2,13 +2,16 @@
 
 import shlex
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
-from chaosplay.advice.findings import Cure, Finding
 from chaosplay.render.cells import Line, clipped, wrapped
 from chaosplay.text import printable
 
+if TYPE_CHECKING:
+    from chaosplay.advice.findings import Cure, Finding
 
-def numbered_cures(findings: Iterable[Finding]) -> list[Cure]:
+
+def numbered_cures(findings: Iterable["Finding"]) -> list["Cure"]:
     """Each once, though it may cure several findings. A cure's number is its place here, from 1."""
     unique: dict[tuple[str, ...], Cure] = {}
     for cure in (cure for finding in findings for cure in finding.cures):
@@ -25,7 +28,7 @@ def sentence_case(text: str) -> str:
     return text if "_" in text.partition(" ")[0] else text[:1].upper() + text[1:]
 
 
-def finding_line(finding: Finding) -> Line:
+def finding_line(finding: "Finding") -> Line:
     return [
         ("! ", "degraded!"),
         (finding.title, "degraded!"),
@@ -33,13 +36,13 @@ def finding_line(finding: Finding) -> Line:
     ]
 
 
-def cure_line(cure: Cure, number: int) -> Line:
+def cure_line(cure: "Cure", number: int) -> Line:
     gains, costs = (", ".join(cure.effect[side]) for side in ("gains", "costs"))
     line = [(f" {number} ", "ok*"), (f" {cure.words}", "ok!"), (f": {gains}" * bool(gains), "ok")]
     return [*line, (f"; costs: {costs}" * bool(costs), "dim"), (" (predicted)", "dim")]
 
 
-def findings_lines(findings: Sequence[Finding], width: int, with_edits: bool = True) -> list[Line]:
+def findings_lines(findings: Sequence["Finding"], width: int, with_edits: bool = True) -> list[Line]:
     numbers = {tuple(cure.edits): at for at, cure in enumerate(numbered_cures(findings), 1)}
     lines: list[Line] = []
     said = 0
@@ -60,7 +63,7 @@ def findings_lines(findings: Sequence[Finding], width: int, with_edits: bool = T
     return lines
 
 
-def advice_rows(findings: Sequence[Finding], width: int, height: int) -> list[tuple[Line, int]]:
+def advice_rows(findings: Sequence["Finding"], width: int, height: int) -> list[tuple[Line, int]]:
     """As much as fits, worst first. Each row comes with the number of its cure, or 0."""
     numbers = {tuple(cure.edits): at for at, cure in enumerate(numbered_cures(findings)[:9], 1)}
     rows: list[tuple[Line, int]] = []

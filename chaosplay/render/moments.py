@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from chaosplay.layers.breaker import Breaker
 from chaosplay.provider.course import capacity_of, course_of
@@ -38,11 +39,21 @@ class Moment(NamedTuple):
     """Where there are too many, the heaviest are told."""
 
 
+# Every frame asks for the prediction's story, which never changes.
+_of_ended: WeakKeyDictionary[Trace, list[Moment]] = WeakKeyDictionary()
+
+
 def moments_of(result: Result, now: float = math.inf) -> list[Moment]:
     """Those that have come by `now`. The last place is kept for the ending."""
-    if not result.calls:
-        return []
-    now = result.trace.now if now == math.inf else now
+    trace = result.trace
+    if not trace.ended:
+        return _told(result, trace.now if now == math.inf else now) if result.calls else []
+    if trace not in _of_ended:
+        _of_ended[trace] = _told(result, trace.now) if result.calls else []
+    return _of_ended[trace]
+
+
+def _told(result: Result, now: float) -> list[Moment]:
     alone = result.trace.totals.calls == 1 and (result.inferred or result.scenario.load.expected_calls == 1)
     found = [*(_of_one_call(result, now) if alone else _of_many(result, now)), *_turns(result)]
     unique: dict[tuple[float, str], Moment] = {}

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from chaosplay.advice.findings import Finding
 from chaosplay.keys import values
 from chaosplay.model.prediction import Prediction
 from chaosplay.render.cells import Line, Row
@@ -15,6 +14,10 @@ from chaosplay.scenario.gate import Limits
 from chaosplay.text import number
 from chaosplay.trace.stats import PERCENTILES
 from chaosplay.trace.trace import Trace
+
+if TYPE_CHECKING:
+    from chaosplay.advice.findings import Finding
+
 
 MARKS = {"ok": "✓", "degraded": "↓", "error": "✗", "rejected": "⊘", "wrong": "!", "hung": "∞"}
 _TICKS = [
@@ -30,7 +33,7 @@ class Scene:
     pinned: Result | None = None
     """An earlier run, drawn on the same axis."""
     limits: Limits | None = None
-    findings: Sequence[Finding] = ()
+    findings: Sequence["Finding"] = ()
     moments: Sequence[Moment] = ()
     """To be marked on the time axis."""
     hide_prediction: bool = False

@@ -18,8 +18,6 @@ from chaosplay.jobs import Job
 from chaosplay.render.palette import DARK, LIGHT
 from chaosplay.ui.widgets.canvas import Canvas
 from chaosplay.ui.widgets.dialogs import Choice, Dialog, Picker
-from chaosplay.ui.widgets.help import key_name
-from chaosplay.ui.widgets.knob_search import KnobSearch
 from chaosplay.ui.widgets.knobs import Knobs
 
 INTERRUPTED = 130
@@ -102,6 +100,9 @@ class ChaosApp(App[None]):
 
     async def action_search(self) -> None:
         """Textual's own palette closes twice when keys come fast, and takes the screen beneath with it."""
+        from chaosplay.ui.widgets.help import key_name
+        from chaosplay.ui.widgets.knob_search import KnobSearch
+
         actions: dict[str, Choice] = {}
         for node, binding, *_ in self.screen.active_bindings.values():
             # Textual's own bindings are all hidden.

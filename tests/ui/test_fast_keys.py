@@ -45,3 +45,10 @@ async def test_the_search_bar_opens_and_closes_at_any_speed(user):
 async def test_letters_that_follow_the_slash_at_once_reach_the_search_bar(user):
     send(user.app, *"/slots", "space", "3", "enter")
     await user.until(lambda: user.scenario.server.slots == 3)
+
+
+@using(playground)
+async def test_a_slash_right_after_closing_a_dialog_opens_the_search_bar(user):
+    await user.press("p")
+    send(user.app, "escape", *"/slots", "space", "3", "enter")
+    await user.until(lambda: user.scenario.server.slots == 3)

@@ -291,3 +291,13 @@ async def test_undo_never_shows_a_run_beside_knobs_that_did_not_make_it(user):
         await user.press("u")
         assert user.session.result.scenario == user.scenario
     assert user.session.result.summary.requests == 9
+
+
+@using(playground, size=(80, 24))
+async def test_a_cure_brings_the_knob_that_it_changed_into_view(user):
+    await user.press("r")
+    await user.settled()
+    await user.press("1")
+    await user.settled()
+    assert user.screen.knobs.current.path in user.session.marked
+    assert f"*{user.screen.knobs.current.label}" in user.text().replace("* ", "*")

@@ -9,7 +9,6 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widget import Widget
 
-from chaosplay.advice.findings import Cure, Finding
 from chaosplay.clock.spec import INSTANT, REAL, Clock
 from chaosplay.errors import InputError
 from chaosplay.jobs import Job
@@ -32,6 +31,7 @@ from chaosplay.ui.widgets.run_screen import RunScreen
 from chaosplay.ui.widgets.timeline import Walk
 
 if TYPE_CHECKING:
+    from chaosplay.advice.findings import Cure, Finding
     from chaosplay.ui.playground.tuner import Tuner
 
 # Long enough for the first frame and its prediction to be out before the libraries take the CPU.
@@ -83,6 +83,7 @@ class Playground(RunScreen):
         self._small_curve = Canvas(self._draw_small_curve, id="curve")
         self._held: Scene | None = None
         self._last_seen: object = None
+        self._last_reason: Reason | None = None
         self._frames = 0
 
     def side_panes(self) -> Sequence[Widget]:
@@ -132,6 +133,9 @@ class Playground(RunScreen):
         seen = session.result.trace, id(prediction), session.busy, session.document
         changed, self._last_seen = seen != self._last_seen, seen
         if changed:
+            if session.reason and session.reason is not self._last_reason and self.knobs.typing is None:
+                self.knobs.select_marked()
+            self._last_reason = session.reason
             self.knobs.redraw()
         pace = session.run.pace if session.run else None
         if pace and not changed and not pace.paused and (pace.slowing or pace.speed == math.inf):
@@ -151,16 +155,14 @@ class Playground(RunScreen):
         if self.poll():
             self.redraw(knobs=False)
 
-    @on(Knobs.Turned)
-    def _turned(self) -> None:
+    def take_turn(self) -> None:
         self._message = [], 0.0
         # A small prediction takes a few milliseconds. Waiting for it paints one frame and not two, and
         # flashes no empty timeline.
         if self.session.predictor:
             self.session.predictor.has_news.wait(_PREDICTION_PATIENCE)
         self.poll()
-        if self.session.result.prediction:
-            self.redraw(knobs=False)
+        (self if self.session.result.prediction else self.knobs).redraw()
 
     def status(self) -> Line:
         return captions.status(self.session, self.scene().now, self._held is not None)
@@ -254,7 +256,7 @@ class Playground(RunScreen):
         self.session.clock = following.get(self.session.clock)
         self.say(f"The next run uses the {self.session.clock or 'auto'} clock.")
 
-    def take_cure(self, finding: Finding, cure: Cure) -> None:
+    def take_cure(self, finding: "Finding", cure: "Cure") -> None:
         reason = Reason(cure.words, finding.title, f"{cure.why} {_costs(cure)}".strip())
         self._cure(lambda: self.session.cure(self.session.document.adjusted(cure.edits), reason))
 
@@ -390,5 +392,5 @@ class Playground(RunScreen):
         return [each._replace(group="preset", words=f"{each.group} {each.words}") for each in found]
 
 
-def _costs(cure: Cure) -> str:
+def _costs(cure: "Cure") -> str:
     return f"It costs: {', '.join(cure.effect['costs'])}." if cure.effect["costs"] else ""

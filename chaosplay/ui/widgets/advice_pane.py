@@ -1,17 +1,20 @@
 """Beneath the story: what the screen has to say, and then the findings with their cures."""
 
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from textual import events
 
-from chaosplay.advice.findings import Finding
 from chaosplay.render.advice import advice_rows
 from chaosplay.render.cells import Line, clipped
 from chaosplay.ui.widgets.canvas import Canvas
 
+if TYPE_CHECKING:
+    from chaosplay.advice.findings import Finding
+
 
 class AdvicePane(Canvas):
-    def __init__(self, content: Callable[[], tuple[list[Line], Sequence[Finding]]]) -> None:
+    def __init__(self, content: Callable[[], tuple[list[Line], Sequence["Finding"]]]) -> None:
         """`content` gives paragraphs, and the findings for the rows that those leave."""
         super().__init__(id="advice")
         self._content = content

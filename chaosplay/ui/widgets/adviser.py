@@ -2,12 +2,15 @@
 
 import time
 from functools import partial
+from typing import TYPE_CHECKING
 
-from chaosplay.advice.cures import with_cures
-from chaosplay.advice.findings import Finding, findings_of, with_an_end
 from chaosplay.jobs import Job
 from chaosplay.results.result import Result
 from chaosplay.scenario.gate import Limits
+
+if TYPE_CHECKING:
+    from chaosplay.advice.findings import Finding
+
 
 # On screen nobody waits for the cures, so large loads get them too.
 _PATIENCE = 30.0
@@ -22,7 +25,7 @@ class Adviser:
         self._since, self._is_due = 0.0, False
 
     @property
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list["Finding"]:
         return (self._job and self._job.latest) or []
 
     @property
@@ -42,8 +45,7 @@ class Adviser:
         self._is_due = may_work and self._job is None
         if self._is_due and time.monotonic() > self._since + SETTLES_AFTER:
             self._is_due = False
-            about = result if result.is_measured else Result(with_an_end(result))
-            self._job = Job(partial(_advise, about, limits))
+            self._job = Job(partial(_advise, result, result.is_measured, limits))
 
     def close(self) -> None:
         if self._job:
@@ -51,6 +53,13 @@ class Adviser:
         self._job = None
 
 
-def _advise(result: Result, limits: Limits | None, job: Job[list[Finding]]) -> list[Finding]:
+def _advise(
+    result: Result, is_measured: bool, limits: Limits | None, job: Job[list["Finding"]]
+) -> list["Finding"]:
+    # Here, so that the first frame does not wait for them.
+    from chaosplay.advice.cures import with_cures
+    from chaosplay.advice.findings import findings_of, with_an_end
+
+    result = result if is_measured else Result(with_an_end(result))
     job.publish(findings := findings_of(result, limits, job.heartbeat))
     return with_cures(findings, result, limits, _PATIENCE, job.heartbeat)

@@ -24,7 +24,8 @@ T = TypeVar("T")
 
 
 class Dialog(ModalScreen[T | None]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close", "Close")]
+    # With priority it closes before the next key is read, which would else be typed into it and lost.
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close", "Close", priority=True)]
 
     def __init__(self, title: str, keys: str = "") -> None:
         super().__init__()

@@ -28,6 +28,10 @@ class Editable(Protocol):
     def turn(self, document: Document) -> None: ...
 
 
+def _is_marked(knob: Knob, marked: set[str]) -> bool:
+    return knob.path in marked or (knob.kind == "item" and knob.item in marked)
+
+
 class Knobs(Canvas, can_focus=True):
     HELP = "Knobs"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -45,7 +49,7 @@ class Knobs(Canvas, can_focus=True):
     ]
 
     class Turned(Message):
-        pass
+        """The screen redraws the knobs with their picture: Textual would hold a second frame back."""
 
     def __init__(self, subject: Editable, provider_only: bool = False) -> None:
         super().__init__(id="knobs")
@@ -91,6 +95,12 @@ class Knobs(Canvas, can_focus=True):
                 self.cursor, self.problem = found[0], ""
                 break
 
+    def select_marked(self) -> None:
+        """The first that a cure has changed, which on a small terminal may be out of view."""
+        marked = self.subject.marked
+        changed = (at for at, knob in enumerate(self.knobs) if _is_marked(knob, marked))
+        self.cursor = next(changed, self.cursor)
+
     def show(self) -> None:
         self.screen.remove_class("-no-knobs", "-maximised")
         self.focus()
@@ -124,7 +134,7 @@ class Knobs(Canvas, can_focus=True):
                 ("─" * (width - cell_len(knob.label) - 1), "faint"),
             ]
         active = is_cursor and self.has_focus
-        changed = knob.path in marked or (knob.kind == "item" and knob.item in marked)
+        changed = _is_marked(knob, marked)
         label = ("*" if changed else " ") + "  " * (bool(knob.item) and knob.kind == "key") + knob.label
         if active or changed:
             role = "accent*" if active else "ok!"
@@ -161,7 +171,6 @@ class Knobs(Canvas, can_focus=True):
             )
         except InputError as error:
             self.problem = str(error)
-        self.redraw()
         self.post_message(self.Turned())
 
     def _take_typed(self) -> bool:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -12,22 +12,22 @@ from textual.containers import Container, Vertical
 from textual.screen import Screen
 from textual.widget import Widget
 
-from chaosplay.advice.findings import Cure, Finding
 from chaosplay.errors import InputError
 from chaosplay.render.account import account_title, draw_account
 from chaosplay.render.advice import as_flags, numbered_cures
 from chaosplay.render.cells import Line, width_of
-from chaosplay.render.export import export
-from chaosplay.render.page import draw_page
 from chaosplay.render.scene import Scene
 from chaosplay.ui.widgets.advice_pane import AdvicePane
 from chaosplay.ui.widgets.adviser import Adviser
 from chaosplay.ui.widgets.bars import Hint, KeyBar, title_bar
 from chaosplay.ui.widgets.canvas import Canvas, FittedCanvas
 from chaosplay.ui.widgets.dialogs import TextDialog, save_prompt
-from chaosplay.ui.widgets.help import Findings, help_lines
 from chaosplay.ui.widgets.knobs import Knobs
 from chaosplay.ui.widgets.timeline import Timeline
+
+if TYPE_CHECKING:
+    from chaosplay.advice.findings import Cure, Finding
+
 
 FRAME = 1 / 20
 _MESSAGE_LASTS = 8.0
@@ -110,6 +110,11 @@ class RunScreen(Screen[None]):
         return ()
 
     def compose(self) -> ComposeResult:
+        # Textual sets these only after the first frame, which would then be laid out and painted twice.
+        for size, breakpoints in zip(
+            self.app.size, (self.HORIZONTAL_BREAKPOINTS, self.VERTICAL_BREAKPOINTS), strict=True
+        ):
+            self.add_class(max(each for each in breakpoints if each[0] <= size)[1], update=False)
         yield Canvas(self._draw_title, id="title")
         side = self.side_panes()
         with Container(id="body", classes="-with-side" * bool(side)):
@@ -136,6 +141,12 @@ class RunScreen(Screen[None]):
                 self._advice_pane.redraw()
             self._key_bar.redraw()
 
+    def on_knobs_turned(self) -> None:
+        self.take_turn()
+
+    def take_turn(self) -> None:
+        self.redraw()
+
     def redraw(self, knobs: bool = True) -> None:
         for canvas in self._canvases:
             if knobs or not isinstance(canvas, Knobs):
@@ -161,7 +172,7 @@ class RunScreen(Screen[None]):
         line = next((text for text in _WHAT_IT_IS if len(text) <= room), "")
         return [title_bar([(" chaosplay ", "accent*"), (f" {line}", "text")], status, width)]
 
-    def _advice(self) -> tuple[list[Line], Sequence[Finding]]:
+    def _advice(self) -> tuple[list[Line], Sequence["Finding"]]:
         said = [self._message[0]] if self._message[0] else self.remarks()
         return said, self.adviser.findings
 
@@ -183,7 +194,7 @@ class RunScreen(Screen[None]):
             none = "The cures are still being tried." if self.adviser.busy else f"There is no cure {number}."
             self.say(none + " To type a knob's value, press enter first." * isinstance(self.focused, Knobs))
 
-    def take_cure(self, finding: Finding, cure: Cure) -> None:
+    def take_cure(self, finding: "Finding", cure: "Cure") -> None:
         self.say(f"To try it, open the scenario with {as_flags(cure.edits)}")
 
     def action_switch_view(self) -> None:
@@ -225,10 +236,15 @@ class RunScreen(Screen[None]):
         """Esc with nothing else to back out of."""
 
     def action_findings(self) -> None:
+        from chaosplay.ui.widgets.help import Findings
+
         scene = replace(self.scene(), findings=self.adviser.findings)
         self.app.push_screen(Findings(scene), lambda number: self.action_cure(number) if number else None)
 
     def action_export(self) -> None:
+        from chaosplay.render.export import export
+        from chaosplay.render.page import draw_page
+
         scene, dark = replace(self.scene(), findings=self.adviser.findings), self.app.current_theme.dark
         hint = "A name that ends in .svg gives a picture for slides; any other gives text."
         prompt = save_prompt(
@@ -244,6 +260,8 @@ class RunScreen(Screen[None]):
             self.say(f"Wrote {name}.", "ok!")
 
     def action_help(self) -> None:
+        from chaosplay.ui.widgets.help import help_lines
+
         focused, about = self.focused, []
         groups = {"Anywhere": [*type(self).BINDINGS, *RunScreen.BINDINGS, *self.app.BINDINGS]}
         if isinstance(focused, Knobs):

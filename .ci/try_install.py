@@ -8,6 +8,7 @@ from pathlib import Path
 
 import chaosplay
 from chaosplay.scenario.document import Document
+from chaosplay.talks.talk import slides_from
 from chaosplay.ui.app import ChaosApp
 from chaosplay.ui.playground.screen import Playground
 from chaosplay.ui.playground.session import Session
@@ -23,6 +24,8 @@ for name in names:
     result = chaosplay.run(name)
     # On the real clock, a busy machine may miss the times.
     assert result.agrees or (result.clock == "real" and "requests" not in result.misses), name
+
+assert len(slides_from([])) > 3
 
 
 async def open_the_app():

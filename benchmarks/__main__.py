@@ -3,10 +3,11 @@ import os
 import platform
 import sys
 
-from benchmarks import advice, engine, screen, serving
+from benchmarks import advice, engine, screen, serving, talk
 
 GROUPS = {
     "screen": screen.measure,
+    "talk": talk.measure,
     "engine": engine.measure,
     "advice": advice.measure,
     "serve": serving.measure,

@@ -3,6 +3,7 @@
 import os
 import shutil
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
 from chaosplay.errors import InputError
@@ -51,3 +52,28 @@ def write_text(path: Path, text: str) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
+
+
+class Watched:
+    """Tells when one of some files has been edited."""
+
+    def __init__(self, paths: Iterable[Path | None]) -> None:
+        self._paths = [path for path in paths if path]
+        self._read = self._seen = self._stamps()
+
+    def _stamps(self) -> list[tuple[int, int] | None]:
+        stamps: list[tuple[int, int] | None] = []
+        for path in self._paths:
+            try:
+                stamps.append(((stat := path.stat()).st_mtime_ns, stat.st_size))
+            except OSError:
+                stamps.append(None)
+        return stamps
+
+    def was_edited(self) -> bool:
+        """Once for each edit, after the files have stood still for one look: a write may be half done."""
+        before, self._seen = self._seen, self._stamps()
+        if not any(self._seen) or self._seen != before or self._seen == self._read:
+            return False
+        self._read = self._seen
+        return True

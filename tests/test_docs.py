@@ -9,6 +9,7 @@ import pytest
 
 import chaosplay
 from chaosplay.scenario.document import Document
+from chaosplay.talks.talk import slides_from
 from tests.support.scenarios import ROOT
 from tests.support.shell import posix_only
 
@@ -64,3 +65,9 @@ def test_every_public_name_is_documented():
         getattr(chaosplay, name) and re.search(rf"`{name}\b", page("docs/interface.md"))
         for name in chaosplay.__all__
     )
+
+
+def test_the_talk_in_the_docs_opens():
+    (text,) = re.findall(r"````markdown\n(.*?)````", page("docs/talks.md"), re.DOTALL)
+    Path("talk.md").write_text(text, encoding="utf-8")
+    assert [bool(slide.demo) for slide in slides_from(["talk.md"])] == [False, False, True]

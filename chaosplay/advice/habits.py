@@ -31,6 +31,7 @@ _PROMPT_FALLBACK = 10.001
     m.fewer_retries,
     m.add_a_breaker,
     harm=Harm.BROKEN_GATE,
+    figure="p95",
 )
 def _too_slow(case: Case, lost: list[Call]) -> Evidence | None:
     """A limit on time is broken. The evidence says where the slow calls spent theirs."""
@@ -83,6 +84,7 @@ def _slower(limit: float, call: Call) -> bool:
     m.bound_the_call,
     m.fewer_retries,
     harm=Harm.BROKEN_GATE,
+    figure="max",
 )
 def _worst_case_too_long(case: Case, lost: list[Call]) -> Evidence | None:
     """The timeouts, retries and waits can add up to more than `gate.worst_case`, whatever this run met."""
@@ -105,6 +107,7 @@ def _worst_case_too_long(case: Case, lost: list[Call]) -> Evidence | None:
     m.wait_for_the_reply,
     m.add_a_breaker,
     harm=Harm.BROKEN_GATE,
+    figure="amplification",
 )
 def _too_many_requests(case: Case, lost: list[Call]) -> Evidence | None:
     """`gate.amplification` is broken. The evidence says who retried."""
@@ -141,6 +144,7 @@ def _slow_start(case: Case, lost: list[Call]) -> Evidence | None:
     'retry only with tenacity, and on = "transient"',
     m.retry_only_what_can_succeed,
     harm=Harm.WASTE,
+    figure="requests",
 )
 def _hopeless_retried(case: Case, lost: list[Call]) -> Evidence | None:
     """The SDK takes an empty account's 429 for a rate limit, and most retry layers retry anything."""
@@ -167,6 +171,7 @@ def _hopeless_retried(case: Case, lost: list[Call]) -> Evidence | None:
     "retry in one layer only",
     m.retry_in_one_place,
     harm=Harm.WASTE,
+    figure="requests",
 )
 def _layers_multiply(case: Case, lost: list[Call]) -> Evidence | None:
     """Each try of an outer layer repeats all the retries inside it."""
@@ -194,7 +199,12 @@ def _layers_multiply(case: Case, lost: list[Call]) -> Evidence | None:
 
 
 @finding(
-    "zombie-retries", "Retries outlive the deadline", "use the async client", m.go_async, harm=Harm.WASTE
+    "zombie-retries",
+    "Retries outlive the deadline",
+    "use the async client",
+    m.go_async,
+    harm=Harm.WASTE,
+    figure="requests",
 )
 def _zombies(case: Case, lost: list[Call]) -> Evidence | None:
     """A deadline cannot cancel a thread, so a blocking client goes on sending."""
@@ -217,6 +227,7 @@ def _zombies(case: Case, lost: list[Call]) -> Evidence | None:
     m.add_a_breaker,
     m.move_a_layer,
     harm=Harm.WASTE,
+    figure="max",
 )
 def _late_fallback(case: Case, lost: list[Call]) -> Evidence | None:
     """A fallback waits for an exception, and that comes only after the last retry."""
@@ -264,6 +275,7 @@ def _lockstep(case: Case, lost: list[Call]) -> Evidence | None:
     m.add_a_breaker,
     m.ride_out_the_outage,
     harm=Harm.WASTE,
+    figure="amplification",
 )
 def _amplification(case: Case, lost: list[Call]) -> Evidence | None:
     """A crowd's retries add load just when the provider can least take it, and buy few answers."""
@@ -283,7 +295,12 @@ def _amplification(case: Case, lost: list[Call]) -> Evidence | None:
 
 
 @finding(
-    "pool-wait", "Attempts queue for a connection", "raise client.pool", m.widen_the_way, harm=Harm.WASTE
+    "pool-wait",
+    "Attempts queue for a connection",
+    "raise client.pool",
+    m.widen_the_way,
+    harm=Harm.WASTE,
+    figure="max",
 )
 def _pool_wait(case: Case, lost: list[Call]) -> Evidence | None:
     """Every connection of the client's pool is taken. No server sees this wait."""
@@ -327,6 +344,7 @@ def _repeated_text(case: Case, lost: list[Call]) -> Evidence | None:
     m.set_a_timeout,
     m.bound_the_call,
     harm=Harm.CAUTION,
+    figure="max",
 )
 def _no_timeout(case: Case, lost: list[Call]) -> Evidence | None:
     """ChatOpenAI's default is no timeout, so one silent request holds its call for ever."""
@@ -349,6 +367,7 @@ def _no_timeout(case: Case, lost: list[Call]) -> Evidence | None:
     m.bound_the_call,
     m.deadline_for_each_try,
     harm=Harm.CAUTION,
+    figure="max",
 )
 def _timeout_is_no_bound(case: Case, lost: list[Call]) -> Evidence | None:
     """A timeout bounds each read. Retries, Retry-After and a trickle of bytes all come on top."""

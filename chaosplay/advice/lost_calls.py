@@ -41,7 +41,13 @@ def _offered(case: Case) -> str:
     )
 
 
-@finding("partial-answer", "A partial answer was accepted", "check for a finish reason", m.check_the_reply)
+@finding(
+    "partial-answer",
+    "A partial answer was accepted",
+    "check for a finish reason",
+    m.check_the_reply,
+    figure="received",
+)
 def _partial_answer(case: Case, lost: list[Call]) -> Evidence:
     """A stream ended early with no error, and its beginning passed for the answer."""
     text = f"{some(lost)} got {lost[0].reason}."
@@ -59,6 +65,7 @@ def _partial_answer(case: Case, lost: list[Call]) -> Evidence:
     "raise the error",
     m.raise_the_error,
     m.check_the_reply,
+    figure="received",
 )
 def _error_as_answer(case: Case, lost: list[Call]) -> Evidence:
     """The caller got text that is not the answer, such as the middleware's last error or a proxy's page."""
@@ -66,7 +73,11 @@ def _error_as_answer(case: Case, lost: list[Call]) -> Evidence:
 
 
 @finding(
-    "empty-answer", "An empty answer was accepted", "check that the reply has content", m.check_the_reply
+    "empty-answer",
+    "An empty answer was accepted",
+    "check that the reply has content",
+    m.check_the_reply,
+    figure="received",
 )
 def _empty_answer(case: Case, lost: list[Call]) -> Evidence:
     """The reply had status 200 and no content, and nothing raised."""
@@ -139,6 +150,7 @@ def _backlog(case: Case, lost: list[Call]) -> str:
     "Retries keep the provider down",
     "shed load with a breaker, or a retry budget",
     *_SHED_LOAD,
+    figure="recovery",
 )
 def _retry_storm(case: Case, lost: list[Call]) -> Evidence:
     """A backlog outlives its trigger. Requests time out in the queue, and their retries keep it full."""
@@ -146,7 +158,12 @@ def _retry_storm(case: Case, lost: list[Call]) -> Evidence:
 
 
 @finding(
-    "backlog", "A backlog outlives its trigger", "shed load with a breaker", *_SHED_LOAD, m.longer_limits
+    "backlog",
+    "A backlog outlives its trigger",
+    "shed load with a breaker",
+    *_SHED_LOAD,
+    m.longer_limits,
+    figure="recovery",
 )
 def _slow_backlog(case: Case, lost: list[Call]) -> Evidence:
     """The provider is well again, but works through requests whose callers have left."""
@@ -258,6 +275,7 @@ def _throttle_wait(case: Case, lost: list[Call]) -> Evidence:
     m.deadline_for_each_try,
     m.bound_the_call,
     m.widen_the_way,
+    figure="max",
 )
 def _never_ends(case: Case, lost: list[Call]) -> Evidence:
     """Keep-alives, waits or queues held a call until the horizon. A timeout bounds only each read."""
@@ -321,6 +339,7 @@ def _unanswered(lost: list[Call]) -> float:
     m.add_a_breaker,
     m.bound_the_call,
     harm=Harm.BEYOND_THE_CLIENT,
+    figure="max",
 )
 def _provider_down(case: Case, lost: list[Call]) -> Evidence | None:
     """Every request fails, for good. Only a backup can answer, but the client decides how long it waits."""

@@ -40,6 +40,8 @@ class FindingKind(NamedTuple):
     usual_cure: str
     moves: tuple[Move, ...]
     detect: Detector
+    figure: str
+    """What a slide shows large, where this is the first finding."""
 
     @property
     def about(self) -> str:
@@ -50,12 +52,12 @@ KINDS: dict[str, FindingKind] = {}
 
 
 def finding(
-    id: str, title: str, usual_cure: str, *moves: Move, harm: Harm = Harm.LOST_CALLS
+    id: str, title: str, usual_cure: str, *moves: Move, harm: Harm = Harm.LOST_CALLS, figure: str = "answered"
 ) -> Callable[[Detector], Detector]:
     """The detector gets the calls that this finding cost. With LOST_CALLS, it runs only if there are any."""
 
     def register(detect: Detector) -> Detector:
-        KINDS[id] = FindingKind(id, title, harm, usual_cure, moves, detect)
+        KINDS[id] = FindingKind(id, title, harm, usual_cure, moves, detect, figure)
         return detect
 
     return register

@@ -54,14 +54,8 @@ def sweep(
     assign: Callable[[Document, str, object], Document] = Document.with_value,
 ) -> Sweep:
     """With no values given, those of the key's knob. `on_estimate` gets the curve after each point."""
-    key, current = _look_up(document.scenario, path)
-    scenarios = _scenarios(document, path, given or _steps(key, current), assign, strict=bool(given))
-    if not scenarios:
-        # For a key that does not exist, or that takes none of its steps here, this says why.
-        _scenarios(document, path, key.steps[:1] if key and key.steps else ["1"], assign, strict=True)
-        raise InputError(
-            f"{printable(path)} has no usual values. Name some, as in `sweep SCENARIO KEY 1 2 5`."
-        )
+    _, current = _look_up(document.scenario, path)
+    scenarios = _points_to_play(document, path, given, assign)
     places = range(len(scenarios))
     found: dict[int, Point] = {}
     # Every other point first, so that a rough curve has the whole shape.
@@ -92,6 +86,28 @@ def sweep(
             break
         cliff = steep[0]
     return Sweep(path, current, points, cliff, settled=True)
+
+
+def check_sweepable(document: Document, path: str) -> None:
+    if not all(_is_number(value) for value, _ in _points_to_play(document, path, (), Document.with_value)):
+        raise InputError(f"{printable(path)} does not take numbers, so it has no tipping point.")
+
+
+def _points_to_play(
+    document: Document,
+    path: str,
+    given: Sequence[object],
+    assign: Callable[[Document, str, object], Document],
+) -> list[tuple[object, Scenario]]:
+    key, current = _look_up(document.scenario, path)
+    scenarios = _scenarios(document, path, given or _steps(key, current), assign, strict=bool(given))
+    if not scenarios:
+        # For a key that does not exist, or that takes none of its steps here, this says why.
+        _scenarios(document, path, key.steps[:1] if key and key.steps else ["1"], assign, strict=True)
+        raise InputError(
+            f"{printable(path)} has no usual values. Name some, as in `sweep SCENARIO KEY 1 2 5`."
+        )
+    return scenarios
 
 
 def _play(value: object, scenario: Scenario, watch: Heartbeat) -> Point:

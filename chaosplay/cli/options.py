@@ -39,7 +39,9 @@ class Adjustments(NamedTuple):
         """With no source, an empty scenario."""
         from chaosplay.scenario.document import Document
 
-        document = Document.of({}) if source is None else Document.open(source)
+        return self.apply(Document.of({}) if source is None else Document.open(source))
+
+    def apply(self, document: "Document") -> "Document":
         return document.adjusted(self.assignments, self.fix, self.seed)
 
     def words(self) -> list[str]:
@@ -75,7 +77,9 @@ tier = click.option("--tier", envvar="CHAOSPLAY_TIER", metavar="NAME", help=_TIE
 client = click.option(
     "--client", metavar="MODULE:FUNCTION", help="Call your own function with the base URL, on the real clock."
 )
-theme = click.option("--theme", type=click.Choice(["dark", "light"]), help="The colours to start in.")
+theme = click.option(
+    "--theme", type=click.Choice(["dark", "light"]), help="The colours of the app, or of an exported picture."
+)
 FILE = click.Path(path_type=Path)
 _EXPORT_HELP = "Write the picture: SVG if FILE ends in .svg, else text."
 exports = click.option("--export", "exports", type=FILE, multiple=True, metavar="FILE", help=_EXPORT_HELP)

@@ -1,22 +1,66 @@
+import os
+from pathlib import Path
+
 import click
 
-from chaosplay.cli import options
-from chaosplay.cli.options import Adjustments
+from chaosplay.cli import options, output
+from chaosplay.cli.options import FILE, Adjustments
 from chaosplay.cli.screen import open_app, require_terminal
+from chaosplay.clock.spec import Clock
+from chaosplay.errors import InputError
+from chaosplay.files import write_text
+from chaosplay.talks.talk import BUILT_IN, is_talk, slides_from
+from chaosplay.text import printable
 
 
 @click.command("present")
-@options.scenario(required=False, many=True)
+@click.argument(
+    "sources", metavar="[TALK.md | SCENARIO]...", nargs=-1, shell_complete=options.complete_scenario
+)
+@click.option(
+    "--new", type=FILE, metavar="FILE", help="Copy the built-in talk here, as a start for your own."
+)
+@click.option(
+    "--export", "folder", type=FILE, metavar="FOLDER", help="Write the slides as SVG, and as one HTML page."
+)
 @options.adjustable
-@options.clock("auto")
+@options.clock("auto, for runs that are played live")
 @options.theme
-def command(sources: tuple[str, ...], adjustments: Adjustments, clock: str | None, theme: str | None) -> None:
-    """Step through scenarios as a talk. With none given, play the built-in one."""
-    from chaosplay.ui.app import ChaosApp
-    from chaosplay.ui.talk.screen import Present
-    from chaosplay.ui.talk.state import Talk, built_in_talk
+def command(
+    sources: tuple[str, ...],
+    new: Path | None,
+    folder: Path | None,
+    adjustments: Adjustments,
+    clock: str | None,
+    theme: str | None,
+) -> None:
+    """Give a talk from a Markdown file, or from scenarios. With none given, the built-in one."""
+    Clock.named(clock or "auto")
+    if new:
+        if sources or folder:
+            raise InputError("--new only writes a talk to start from: give it no talk, scenario or --export.")
+        _write_new(new if is_talk(new.name) else Path(f"{new}.md"))
+    elif folder:
+        from chaosplay.talks.handout import export_talk
 
-    talk = Talk([adjustments.open(source) for source in sources or built_in_talk()], clock)
-    require_terminal(instead="run SCENARIO --compare")
-    talk.warm_up()
-    open_app(ChaosApp(Present(talk), theme))
+        slides = slides_from(sources, adjustments.apply)
+        with output.progress_bar() as progress:
+            page = export_talk(slides, folder, theme != "light", progress)
+        click.echo(f"Wrote {printable(str(page))}, and each slide as SVG beside it.")
+    else:
+        from chaosplay.ui.app import ChaosApp
+        from chaosplay.ui.talk.screen import Present
+        from chaosplay.ui.talk.state import Talk
+
+        talk = Talk(sources, adjustments.apply, clock)
+        require_terminal(instead="present --export FOLDER")
+        open_app(ChaosApp(Present(talk), theme))
+
+
+def _write_new(path: Path) -> None:
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists already. Choose another name.")
+    write_text(path, BUILT_IN.read_text(encoding="utf-8"))
+    click.echo(
+        printable(f"Wrote {path}. Give it with `chaosplay present {path}`; it reloads as you edit it.")
+    )

@@ -13,7 +13,7 @@ from chaosplay.cli.options import FILE, Adjustments
 from chaosplay.errors import InputError
 from chaosplay.render.advice import findings_lines
 from chaosplay.render.cells import wrapped
-from chaosplay.render.export import export
+from chaosplay.render.export import export, export_animation, is_svg
 from chaosplay.render.page import draw_page
 from chaosplay.render.scene import Scene
 from chaosplay.render.settings import describe_changes
@@ -30,6 +30,8 @@ from chaosplay.scenario.document import Document
 @click.option("--cure", is_flag=True, help="Run it as it is and with the first cure, and show both.")
 @click.option("--save", type=FILE, metavar="RUN.json", help="Save the run, for `chaosplay replay`.")
 @options.exports
+@click.option("--animate", is_flag=True, help="With --export FILE.svg, write the run as an animation.")
+@options.theme
 @options.json
 def command(
     source: str,
@@ -40,6 +42,8 @@ def command(
     cure: bool,
     save: Path | None,
     exports: tuple[Path, ...],
+    animate: bool,
+    theme: str | None,
     as_json: bool,
 ) -> None:
     """Play a scenario with the real client, and print its timeline beside the prediction."""
@@ -48,6 +52,8 @@ def command(
     if cure and (compare or client):
         other = "--compare applies the [fix]" if compare else "--client brings its own settings"
         raise InputError(f"--cure changes the scenario's client, and {other}: give one of the two.")
+    if animate and not any(map(is_svg, exports)):
+        raise InputError("--animate needs a picture to write: add --export FILE.svg.")
     document = adjustments.open(source)
     changed = adjustments._replace(fix=True).open(source) if compare else None
     runs: list[Run] = []
@@ -102,7 +108,10 @@ def command(
     if save:
         run.save(save)
     for path in exports:
-        export(partial(draw_page, scene), path)
+        if animate and is_svg(path):
+            export_animation(run, before, path, dark=theme != "light")
+        else:
+            export(partial(draw_page, scene), path, dark=theme != "light")
     if interrupted:
         sys.exit(130)
 

@@ -1,8 +1,10 @@
 """What stands beneath the picture: the story's moments, and the figures beside their prediction."""
 
+from collections.abc import Sequence
+
 from chaosplay.render import scoreboard
 from chaosplay.render.cells import Line, fitted, side_by_side
-from chaosplay.render.moments import NUMERALS, moments_of
+from chaosplay.render.moments import NUMERALS, Moment, moments_of
 from chaosplay.render.scene import Scene
 from chaosplay.results.result import Result
 from chaosplay.text import seconds
@@ -20,6 +22,17 @@ def account_title(scene: Scene) -> Line:
     return [(title, "text!"), *agrees[result.agrees]]
 
 
+def story_lines(told: Sequence[Moment], predicted: bool = False) -> list[Line]:
+    return [
+        [
+            (f"{numeral} ", each.role + "!"),
+            (f"{seconds(max(0, round(each.at, 6))):>7}  ", "dim"),
+            (each.text, "model" if predicted else each.role + "!" * (each is told[-1])),
+        ]
+        for numeral, each in zip(NUMERALS, told, strict=False)
+    ]
+
+
 def draw_account(scene: Scene, width: int, most: int, unmeasured: Line) -> list[Line]:
     """It keeps rows for the moments still to come, so that nothing jumps during a run.
 
@@ -27,14 +40,7 @@ def draw_account(scene: Scene, width: int, most: int, unmeasured: Line) -> list[
     """
     result, told = scene.result, scene.moments
     coming = len(moments_of(Result(result.scenario, scene.expected))) if scene.expected else len(NUMERALS)
-    story: list[Line] = [
-        [
-            (f"{numeral} ", each.role + "!"),
-            (f"{seconds(max(0, round(each.at, 6))):>7}  ", "dim"),
-            (each.text, each.role + "!" * (each is told[-1]) if result.begun else "model"),
-        ]
-        for numeral, each in zip(NUMERALS, told, strict=False)
-    ]
+    story = story_lines(told, predicted=not result.begun)
     story += [[]] * (max(3, coming) - len(story))
     beside = width >= _STORY_WIDTH + (90 if scene.pinned else 70)
     room, left = (most, width - _STORY_WIDTH) if beside else (most - len(story), width)

@@ -1,6 +1,7 @@
 """The crowd view: how calls ended over time, the requests behind them, and how long they took."""
 
 import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 from chaosplay.provider.course import capacity_of
@@ -45,20 +46,31 @@ def latency_is_the_lesson(scene: Scene) -> bool:
     return summary.amplification < 1.2 and (summary.p99 or 0) > 2.5 * (summary.p50 or 0)
 
 
-def draw_crowd(scene: Scene, view: Viewport, width: int, height: int) -> Picture:
+def draw_crowd(scene: Scene, view: Viewport, width: int, height: int, only: Collection[str] = ()) -> Picture:
+    """`only` picks among latency, requests, outcomes and queue. Else each that says something is drawn."""
     wide = width >= _WIDE
     scale = Scale(*(view.window or scene.extent()), max(1, width - LEFT - (_LEGEND_WIDTH if wide else 1)))
     cursor = None if view.moment is None else scale.column(view.moment)
     cursor = cursor if cursor is not None and 0 <= cursor < scale.width else None
     header, groups = strips.header(scene, scale), _groups(scene, scale)
-    latency = _latency(scene, width, height - len(header)) if latency_is_the_lesson(scene) else []
+    if "latency" in only:
+        return Picture(_latency(scene, width, height, alone=True)[:height], scale, LEFT, {}, [])
+    if only:
+        # The requests are left out where they only repeat the load.
+        groups = {
+            title: [each for each in panels if each.chart.name in only] or panels[:1]
+            for title, panels in groups.items()
+        }
+    latency = (
+        _latency(scene, width, height - len(header)) if latency_is_the_lesson(scene) and not only else []
+    )
     if latency:
         groups = {"": [panel for panel in [*groups.values()][-1] if panel.chart.name == "outcomes"]}
         groups = groups if height - len(header) - len(latency) >= 3 else {}
     lines = latency
-    footer = _latency(scene, width, 8) if height >= 28 and not (latency or scene.pinned) else []
+    footer = _latency(scene, width, 8) if height >= 28 and not (latency or scene.pinned or only) else []
     room = height - len(lines) - len(header) - len(footer) - bool(footer)
-    groups = _fitting(groups, room - (not wide))
+    groups = groups if only else _fitting(groups, room - (not wide))
     if not wide:
         # Above the axis, where no bar can touch it.
         legend = _legend_rows([panel for panels in groups.values() for panel in panels], cursor, width)
@@ -114,14 +126,17 @@ def _groups(scene: Scene, scale: Scale) -> dict[str, list[_Panel]]:
             "after": groups[""],
         }
     kept: dict[str, list[_Panel]] = {name: [] for name in groups}
-    for alike in zip(*groups.values(), strict=True):
+    whole = (
+        [panels(scene.whole, scene.whole.now, None, [result.scenario] * scale.width)] if scene.whole else []
+    )
+    for alike in zip(*groups.values(), *whole, strict=True):
         highest = max(charts.tallest(panel.chart.bands) for panel in alike)
-        chart = alike[-1].chart
+        chart = alike[len(groups) - 1].chart
         # With no retries and no capacity, the requests only repeat the load.
         idle = chart.name == "requests" and not any(chart.capacity)
         idle = idle and not any(charts.tallest(panel.chart.bands[1:]) for panel in alike)
         if chart.name == "outcomes" or (highest and not idle):
-            for name, panel in zip(groups, alike, strict=True):
+            for name, panel in zip(groups, alike, strict=False):
                 kept[name].append(panel._replace(chart=panel.chart._replace(peak=highest)))
     return kept
 
@@ -203,7 +218,7 @@ def _stacked(groups: dict[str, list[_Panel]], room: int, legends_to: int, cursor
     return lines + [[]] * (room - len(lines))
 
 
-def _latency(scene: Scene, width: int, room: int) -> list[Line]:
+def _latency(scene: Scene, width: int, room: int, alone: bool = False) -> list[Line]:
     """Both runs' histograms, on one scale."""
     traces = (
         {"before": scene.pinned.trace, "after": scene.told.trace}
@@ -214,7 +229,7 @@ def _latency(scene: Scene, width: int, room: int) -> list[Line]:
         trace.durations[-1] if trace.durations else 0
         for trace in (*traces.values(), scene.expected or Trace())
     )
-    height = max(3, (room - 5 if room >= 14 else room) // len(traces))
+    height = max(3, (room - 5 if room >= 14 and not alone else room) // len(traces))
     role = "accent" if scene.result.begun else "accent~"
     return [
         line

@@ -45,11 +45,15 @@ def _changes(sweep: Sweep, figure: str) -> bool:
     return max(amounts) > 1.03 * min(amounts)
 
 
-def draw_curve(sweep: Sweep, width: int, height: int, cursor: int | None = None) -> list[Line]:
+def draw_curve(
+    sweep: Sweep, width: int, height: int, cursor: int | None = None, most_charts: int = 3
+) -> list[Line]:
     """The values stand evenly spaced, in order. Where rows are scarce, the flat charts go first."""
     points, left = sweep.points, 1
     cell = max(1, min(12, (width - left) // max(1, len(points))))
-    kept = sorted(_CHARTS, key=lambda chart: not _changes(sweep, chart[0]))[: max(1, (height - 3) // 4)]
+    kept = sorted(_CHARTS, key=lambda chart: not _changes(sweep, chart[0]))[
+        : max(1, min(most_charts, (height - 3) // 4))
+    ]
     charts = [chart for chart in _CHARTS if chart in kept]
     rows = max(1, min(9, (height - 3) // len(charts) - 1))
     edges = [left + cell * at for at in range(len(points))]

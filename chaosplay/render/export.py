@@ -1,35 +1,31 @@
 """Writes a page to a file."""
 
-import io
 from collections.abc import Callable
 from pathlib import Path
 
-from rich.color import Color
-from rich.console import Console
-from rich.terminal_theme import TerminalTheme
-
 from chaosplay.files import write_text
-from chaosplay.render.cells import Line, fitted
+from chaosplay.render.cells import Line, width_of
 from chaosplay.render.palette import DARK, LIGHT, TERMINAL, Palette
+from chaosplay.render.poster import animation
+from chaosplay.render.svg import svg_of
+from chaosplay.results.result import Result
 
-_WIDTH = 100
+_WIDTH, _ANIMATED_WIDTH = 100, 84
+
+
+def is_svg(path: Path) -> bool:
+    return path.suffix.lower() == ".svg"
 
 
 def export(draw: Callable[[int], list[Line]], path: Path, dark: bool = True) -> None:
     """As SVG if the name ends in .svg, else as plain text."""
     lines = draw(_WIDTH)
-    if path.suffix.lower() != ".svg":
+    if is_svg(path):
+        write_text(path, svg_of([lines], max(_WIDTH, *map(width_of, lines)), DARK if dark else LIGHT))
+    else:
         write_text(path, Palette(TERMINAL).text(lines).plain + "\n")
-        return
-    colours = DARK if dark else LIGHT
-    console = Console(file=io.StringIO(), width=_WIDTH, record=True, color_system="truecolor", no_color=False)
-    console.print(Palette(colours).text(fitted(line, _WIDTH) for line in lines))
-    background, text = (Color.parse(colours[role]).get_truecolor() for role in ("background", "text"))
-    svg = console.export_svg(title="chaosplay", theme=TerminalTheme(background, text, [text] * 8))
-    write_text(path, without_web_fonts(svg))
 
 
-def without_web_fonts(svg: str) -> str:
-    """Rich's SVG fetches its font from a CDN. A slide must work with no network, and tell nobody."""
-    start, end = svg.find("@font-face"), svg.find("}", svg.rfind("@font-face"))
-    return svg[:start] + svg[end + 1 :] if start >= 0 else svg
+def export_animation(result: Result, before: Result | None, path: Path, dark: bool = True) -> None:
+    frames = list(animation(result, before, _ANIMATED_WIDTH))
+    write_text(path, svg_of(frames, _ANIMATED_WIDTH, DARK if dark else LIGHT, result.scenario.title))

@@ -1,6 +1,5 @@
 """A run's three main figures in large digits."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from chaosplay.render import digits
@@ -10,7 +9,6 @@ from chaosplay.text import number
 
 
 class LargeFigure(NamedTuple):
-    name: str
     digits: str
     caption: str
     role: str = "text"
@@ -29,9 +27,9 @@ def main_figures(result: Result, now: float = 0.0) -> list[LargeFigure]:
     rest = "".join(f", {summary.outcomes[name]:,} {name}" for name in ("wrong", "degraded") if name in others)
     answered = f"of {summary.calls:,} answered{' by the primary' * bool(result.trace.totals.by_backup)}{rest}"
     return [
-        LargeFigure("requests", str(summary.requests), "request" if summary.requests == 1 else "requests"),
-        LargeFigure("ok", str(summary.ok), answered, "error" if role == "rejected" else role),
-        LargeFigure(latency, _digits_of(took, final=summary.samples > 0), f"seconds{which}"),
+        LargeFigure(str(summary.requests), "request" if summary.requests == 1 else "requests"),
+        LargeFigure(str(summary.ok), answered, "error" if role == "rejected" else role),
+        LargeFigure(_digits_of(took, final=summary.samples > 0), f"seconds{which}"),
     ]
 
 
@@ -42,14 +40,12 @@ def _digits_of(took: float, final: bool) -> str:
     return number(took, 2 if took < 10 else 1) if final else f"{took:.1f}"
 
 
-def in_large_digits(
-    figures: list[LargeFigure], beneath: Callable[[LargeFigure], list[Line]], width: int, tall: bool
-) -> list[Line]:
+def in_large_digits(figures: list[LargeFigure], width: int, tall: bool) -> list[Line]:
     """Side by side, each over its caption, in the largest digits that fit."""
     for font in (digits.tall, digits.slim, digits.medium, lambda text: [text])[0 if tall else 2 :]:
         columns = [[[(row, each.role)] for row in font(each.digits)] for each in figures]
         for column, each in zip(columns, figures, strict=True):
-            column += [*[[]] * tall, [(each.caption, "text!")], *beneath(each)]
+            column += [*[[]] * tall, [(each.caption, "text!")]]
         needs = [max(map(width_of, column)) + 4 for column in columns]
         if sum(needs) <= width:
             break

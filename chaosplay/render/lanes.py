@@ -37,10 +37,20 @@ def under_way(call: Call, moment: float) -> bool:
 
 
 def draw_lanes(
-    scene: Scene, view: Viewport, width: int, height: int, cursor: bool = False, headline: bool = False
+    scene: Scene,
+    view: Viewport,
+    width: int,
+    height: int,
+    cursor: bool = False,
+    headline: bool = False,
+    bare: bool = False,
 ) -> Picture:
-    """With `headline`, rows that the lanes leave free show the tree, or the main figures in large digits."""
+    """With `headline`, rows that the lanes leave free show the tree, or the main figures in large digits.
+
+    `bare` is for a slide: a call has only its mark beside it, and its attempts only where they add something.
+    """
     right = 26 if width >= 110 else 20 if width >= _WIDE else 15 if width >= 44 else 2
+    right = 2 if bare else right
     scale = Scale(*(view.window or scene.extent()), max(1, width - LEFT - right))
     lines = strips.header(scene, scale)
     room = max(1, height - len(lines) - 1)
@@ -71,7 +81,7 @@ def draw_lanes(
     for position in range(view.top, min(len(calls), view.top + visible)):
         selected = position == view.selected
         rows = lanes.of(calls[position], selected and cursor, with_model=each == full or selected)
-        if selected:
+        if selected and not (bare and (scene.pinned or lanes.attempt_count(calls[position]) < 2)):
             rows += gap + lanes.attempts_of(
                 calls[position], spare, squeeze=len(calls) == 1 and (spare > 3 or not tree)
             )
@@ -92,7 +102,7 @@ def draw_lanes(
         ]
     elif headline and free >= 5 and scene.result.begun:
         figures = main_figures(scene.result, scene.now)
-        large = in_large_digits(figures, lambda figure: [], width, tall=free >= 11)
+        large = in_large_digits(figures, width, tall=free >= 11)
         lines += [*[[]] * ((free - len(large) + 1) // 2), *large]
     lines += [[]] * (height - 1 - len(lines))
     where = _position(view, len(calls), visible)
@@ -191,7 +201,11 @@ class _Lanes:
     def _verdict(self, call: Call, predicted: bool) -> Line:
         requests = f" ×{call.requests}" if call.requests > 1 else ""
         if call.outcome is None:
-            return [(f"   {seconds(max(0, self._scene.now - call.start))}{requests}", "accent")]
+            return (
+                []
+                if self._right < 3
+                else [(f"   {seconds(max(0, self._scene.now - call.start))}{requests}", "accent")]
+            )
         span = self._scene.prediction.durations.get(call.id) if predicted and self._scene.prediction else None
         took = seconds_range(*span) if span else seconds(call.duration)
         mark = MARKS[call.outcome]

@@ -39,6 +39,8 @@ class Scene:
     hide_prediction: bool = False
     length: float = 0.0
     """How long the run is known to last, as in a replay."""
+    whole: Trace | None = None
+    """In a replay, the run to its end, so that the charts keep their scales."""
 
     @property
     def prediction(self) -> Prediction | None:

@@ -10,7 +10,7 @@ from chaosplay.text import number, percent, seconds
 _SHARES = ("probability", "budget", "success")
 _PLAIN_NUMBERS = ("factor", "rate", "amplification")
 _UNITS = {"threshold": " fails", "after": " chunks", "rate": "/s"}
-_PROSE = ("title", "note", "question")
+_PROSE = ("title", "note", "question", "figure", "view")
 
 
 def show_value(name: str, value: object) -> str:

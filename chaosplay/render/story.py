@@ -150,11 +150,3 @@ def _fault_phrase(fault: Fault) -> str:
         f" ({name}: {value})" for name, value in (getattr(fault, "headers", None) or {}).items()
     )
     return f"{fault.label()}{headers}{since}{until}{always}"
-
-
-def question(scenario: Scenario) -> str:
-    if scenario.question:
-        return scenario.question
-    if scenario.load.expected_calls > 1:
-        return "How many requests are sent, and how many calls get an answer?"
-    return "How many requests does one call send, and how long does it take?"

@@ -58,20 +58,27 @@ def leaves_of(call: Call | None, levels: list[Level]) -> dict[Path, Attempt]:
     return leaves
 
 
-def draw_tree(scene: Scene, width: int, height: int, number: int = 0) -> list[Line]:
-    """The largest form that fits; beside the earlier run's, where there is one."""
+def draw_tree(scene: Scene, width: int, height: int, number: int = 0, counted: bool = True) -> list[Line]:
+    """The largest form that fits; beside the earlier run's, where there is one.
+
+    With `counted`, the requests stand beside it in large digits if there is room.
+    """
     expected = scene.expected.calls.get(number) if scene.expected else None
-    now = _Tree(scene.result, number, expected)
+    now = _Tree(scene.result, number, expected, counted)
     if not scene.pinned:
         return now.draw(width, height, "your call")
-    before, half = _Tree(scene.pinned, number, None), width // 2
+    before, half = _Tree(scene.pinned, number, None, counted), width // 2
     if min(before.least_width, now.least_width) < half >= max(before.least_width, now.least_width):
         return side_by_side(before.draw(half - 2, height, "before"), now.draw(half, height, "after"), half)
+    upper, lower = before.draw(width, height // 2, "before"), now.draw(width, height // 2, "after")
+    if before.least_height <= height // 2 >= now.least_height:
+        return [*upper, *[[]] * (len(upper) + len(lower) < height), *lower]
     return [fitted([("before: ", "dim"), *before.total()], width), *now.draw(width, height - 1, "after")]
 
 
 class _Tree:
-    def __init__(self, result: Result, number: int, expected: Call | None) -> None:
+    def __init__(self, result: Result, number: int, expected: Call | None, counted: bool) -> None:
+        self._counted = counted
         self._levels, self._call, self._expected = levels_of(result), result.trace.calls.get(number), expected
         self._sent, self._predicted = leaves_of(self._call, self._levels), leaves_of(expected, self._levels)
         self._tries = [level.tries for level in self._levels]
@@ -82,6 +89,10 @@ class _Tree:
     @property
     def least_width(self) -> int:
         return max(width_of(self._heading("before")), 13 + self._groups * (self._leaves + 1)) + 2
+
+    @property
+    def least_height(self) -> int:
+        return math.prod(self._tries[: self._depth]) + 2
 
     def _heading(self, root: str) -> Line:
         line = [(root, "text!")]
@@ -126,7 +137,7 @@ class _Tree:
         lines = [self._heading(root), *lines, [*self.total(), *more]]
         widest, call = max(map(width_of, lines)), self._call or self._expected
         large = (digits.tall if len(lines) >= 7 else digits.medium)(str(call.requests if call else 0))
-        if widest + len(large[0]) + 4 <= width and len(lines) >= 5:
+        if self._counted and widest + len(large[0]) + 4 <= width and len(lines) >= 5:
             figure = [[(row, "outer" if self._call else "model~")] for row in large]
             lines = side_by_side(lines, [*[[]] * ((len(lines) - len(large) + 1) // 2), *figure], widest + 4)
         return [line if width_of(line) <= width else fitted(line, width) for line in lines[:height]]

@@ -95,6 +95,7 @@ def play(
     function: str | None = None,
     progress: Progress = lambda stage, share: None,
     notify: Callable[[str], object] = warnings.warn,
+    on_screen: bool = False,
 ) -> Result:
     """With no clock named: instant, or real for blocking clients and for the user's own function."""
     began = time.monotonic()
@@ -103,7 +104,11 @@ def play(
     if function and chosen not in (None, REAL):
         raise InputError("--client: your own code does not follow a virtual clock. Use the real clock.")
     check_playable(scenario, chosen or REAL)
-    prediction = None if scenario.load.endless else Job(predicting(scenario, whole=True)).result(progress)
+    prediction = (
+        None
+        if scenario.load.endless
+        else Job(predicting(scenario, whole=True, share_cpu=on_screen)).result(progress)
+    )
     if not function and (slow := slow_pool_notice(scenario, prediction)):
         notify(slow)
     stated_timeouts: set[float] = set()
@@ -112,7 +117,7 @@ def play(
 
         run = run_function(scenario, function, stated_timeouts)
     else:
-        run = LiveRun(scenario, chosen or auto_clock(scenario, prediction))
+        run = LiveRun(scenario, chosen or auto_clock(scenario, prediction), on_screen=on_screen)
     result = Result(scenario, Trace(), prediction, name, Conditions(function=function))
     try:
         while not run.wait(0.1):

@@ -60,7 +60,7 @@ class Document:
         name = os.fspath(source)
         path = presets.locate(name)
         text = read_text(path, MAX_FILE_BYTES)
-        keys = _parse(name, text)
+        keys = parse(name, text)
         document = cls(name, keys, checked(keys, name), path, text)
         document._check_fix()
         return document.adjusted(assignments, fix, seed)
@@ -91,7 +91,11 @@ class Document:
         written = edits.parse_toml(self.text)
         if not self.is_edited or title == written.get("title"):
             return self.with_value("title", title or None)
-        stale = [name for name in ("note", "question", "fix") if self.keys.get(name) == written.get(name)]
+        stale = [
+            name
+            for name in ("note", "question", "figure", "view", "fix")
+            if self.keys.get(name) == written.get(name)
+        ]
         keys = {name: value for name, value in self.keys.items() if name not in (*stale, "title")}
         # A preset's comments explain the preset. The user's own comments are kept.
         text = "" if presets.is_built_in(self.path) else self.text
@@ -126,7 +130,7 @@ class Document:
         """The file as it is now, with the changes made since it was opened where they still fit."""
         fresh = replace(self.open(self.path or self.source), source=self.source)
         try:
-            return fresh.with_keys(edits.merged(_parse(self.source, self.text), self.keys, fresh.keys))
+            return fresh.with_keys(edits.merged(parse(self.source, self.text), self.keys, fresh.keys))
         except ScenarioError:
             return fresh
 
@@ -156,7 +160,7 @@ class Document:
         self.fixed()
 
 
-def _parse(source: str, text: str) -> Keys:
+def parse(source: str, text: str) -> Keys:
     if "\0" in text:
         raise ScenarioError(source, "", "this is a binary or UTF-16 file, not TOML in UTF-8.")
     try:

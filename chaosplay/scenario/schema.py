@@ -13,8 +13,20 @@ from chaosplay.scenario.faults import FAULTS, Fault
 from chaosplay.scenario.gate import Gate
 from chaosplay.text import nearest, quoted
 from chaosplay.trace.events import PRIMARY
+from chaosplay.trace.stats import PERCENTILES
 
 VERSION = 1
+LARGE_FIGURES = (
+    "requests",
+    "amplification",
+    "answered",
+    "success",
+    "received",
+    "recovery",
+    "mean",
+    *PERCENTILES,
+)
+VIEWS = ("tree", "lanes", "timeline", "crowd", "curve")
 
 MAX_CALLS = 500_000
 MAX_REQUESTS_PER_CALL = 10_000
@@ -137,6 +149,10 @@ class Scenario(Table):
     question: str = key(
         values.text, "What `present` asks the room. Left out: one is made from the set-up.", default=""
     )
+    figure: str | None = options(
+        "The number that answers the question. Left out: it follows from the first finding.", *LARGE_FIGURES
+    )
+    view: str | None = options("The picture beside that number. Left out: the one that fits.", *VIEWS)
     seed: int = key(
         values.whole(0, 2**53 - 1), "Seeds every random draw of a run.", tuple(range(10)), default=0
     )

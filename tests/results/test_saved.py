@@ -11,10 +11,10 @@ from chaosplay.errors import InputError
 from chaosplay.render.crowd import draw_crowd
 from chaosplay.render.details import draw_details
 from chaosplay.render.page import draw_page
+from chaosplay.render.player import Player
 from chaosplay.render.scene import Scene, Viewport
 from chaosplay.results.saved import load_run, to_json
 from chaosplay.scenario.document import Document
-from chaosplay.ui.replay.player import Player
 from tests.support.scenarios import ROOT, preset_run
 
 RELEASED = ROOT / "tests" / "released"

@@ -16,7 +16,6 @@ from textual.geometry import Size
 # Textual has no public way from a character to its key's name. A rename fails every test that uses this.
 from textual.keys import _character_to_key
 
-from chaosplay.scenario.document import Document
 from chaosplay.ui.app import ChaosApp
 from chaosplay.ui.replay.screen import Replay
 from chaosplay.ui.talk.screen import Present
@@ -30,7 +29,7 @@ SCREENS = {
     "playground": lambda: playground(clock="20x"),
     "breaker": lambda: playground("breaker", "gate.max=5", clock="20x"),
     "crowd": lambda: playground("thundering-herd", "load.calls=40", clock="20x"),
-    "talk": lambda: ChaosApp(Present(Talk([Document.open("breaker"), Document.open("half-an-answer")]))),
+    "talk": lambda: ChaosApp(Present(Talk(["breaker", "half-an-answer"]))),
     "replay": lambda: ChaosApp(Replay(preset_run("breaker"))),
 }
 

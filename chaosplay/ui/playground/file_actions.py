@@ -1,13 +1,13 @@
 """Opens, saves and reloads scenario files, and saves runs."""
 
 import contextlib
-import os
 import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from chaosplay.errors import InputError
+from chaosplay.files import Watched
 from chaosplay.render.story import summed_up
 from chaosplay.scenario import edits, presets
 from chaosplay.scenario.document import Document, checked
@@ -15,26 +15,20 @@ from chaosplay.ui.playground.session import Session
 from chaosplay.ui.widgets.dialogs import Prompt, save_prompt
 from chaosplay.ui.widgets.run_screen import RunScreen
 
-Stamp = tuple[Path, int, int] | None
-
-
-def _stamp(path: Path | None) -> Stamp:
-    try:
-        return (path, (stat := os.stat(path)).st_mtime_ns, stat.st_size) if path else None
-    except OSError:
-        return None
-
 
 class FileActions:
     def __init__(self, screen: RunScreen, session: Session, show: Callable[[Document], None]) -> None:
         self._screen, self._session, self._show = screen, session, show
-        self._loaded = self._seen = _stamp(session.document.path)
+        self._watch(session.document.path)
+
+    def _watch(self, path: Path | None) -> None:
+        self._path, self._watched = path, Watched([path])
 
     def open(self, source: str) -> None:
         self._take(Document.open(source))
 
     def _take(self, document: Document) -> None:
-        self._loaded = self._seen = _stamp(document.path)
+        self._watch(document.path)
         self._session.saved = document.keys
         self._show(document)
 
@@ -81,7 +75,7 @@ class FileActions:
             )
             session.saved = session.document.keys
             session.result = replace(session.result, name=session.document.name)
-            self._loaded = self._seen = _stamp(path)
+            self._watch(path)
 
         stem = "-".join(re.findall(r"\w+", document.scenario.title.lower())[:5]) if document.is_edited else ""
         name = str(document.path) if own else f"{stem or document.name}.toml"
@@ -106,11 +100,11 @@ class FileActions:
 
     def reload_if_edited(self) -> None:
         document = self._session.document
-        before, self._seen = self._seen, _stamp(document.path)
-        # Only a file that has stood still for one look is read: an editor may be halfway through writing it.
-        if self._seen is None or self._seen != before or self._seen == self._loaded:
+        if document.path != self._path:
+            # An undo has gone back to another file.
+            self._watch(document.path)
+        if not self._watched.was_edited():
             return
-        self._loaded = self._seen
         try:
             self._session.edit(document.reloaded())
             self._screen.say(f"Reloaded {document.source}.", "ok!")

@@ -197,28 +197,6 @@ class Session:
         if self.run:
             self.run.stop()
 
-    @property
-    def hurried(self) -> bool:
-        return self._starting == (INSTANT,) or bool(self.run and self.run.clock == INSTANT)
-
-    @property
-    def share_done(self) -> float:
-        prediction = self.result.prediction
-        return (
-            1.0 if not self.busy else min(1, self.now / (prediction.timeline.now or 1)) if prediction else 0.0
-        )
-
-    def hurry(self) -> None:
-        """Bring the run to its true end as fast as its clock allows."""
-        if self.hurried:
-            return
-        if self.result.endless:
-            self.stop()
-        elif self.run and self.run.pace:
-            self.run.pace.adjust(speed=math.inf, paused=False)
-        elif not (self.result.complete or (self.run and self.document.scenario.client.sync)):
-            self.start(INSTANT)
-
     def cure(self, document: Document, reason: Reason) -> None:
         """Pin a whole run of the knobs as they stand, and play the other document beside it."""
 

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import ClassVar
 
 from textual import events
@@ -10,13 +9,12 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
+from chaosplay.advice.sweep import Sweep
 from chaosplay.errors import InputError
-from chaosplay.render import story
-from chaosplay.render.cells import Line, wrapped
-from chaosplay.text import printable
+from chaosplay.render.cells import Line, clipped, wrapped
+from chaosplay.talks.slides import Step, draw_step
 from chaosplay.ui.playground.screen import Playground
 from chaosplay.ui.playground.session import Session
-from chaosplay.ui.talk import slides
 from chaosplay.ui.talk.state import Talk
 from chaosplay.ui.widgets import quick_edits
 from chaosplay.ui.widgets.bars import Hint, KeyBar, title_bar
@@ -26,25 +24,31 @@ from chaosplay.ui.widgets.dialogs import TextDialog
 from chaosplay.ui.widgets.help import help_lines
 from chaosplay.ui.widgets.run_screen import FRAME
 
-_NEXT = {"question": "run it", "run": "result", "result": "next", "fix": "result", "gain": "next"}
+_NEXT = {"moment": "what happens", "answer": "the answer", "fix": "the fix"}
 
 
 class Present(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("right,pagedown,down,enter", "move(1)", "Next (also Page Down)"),
+        Binding("right,pagedown,down", "move(1)", "Next (also Page Down)"),
         Binding("left,pageup,up,backspace", "move(-1)", "Back (also Page Up)"),
-        Binding("home", "move(-1000)", "The first slide"),
-        Binding("end", "move(1000)", "The last slide"),
-        Binding("space", "pause", "Pause a paced run; else next"),
-        Binding("r", "again", "Play this run again"),
-        Binding("z", "freeze", "Freeze or mend the provider, mid-run"),
+        Binding("enter", "enter", "Next; after a number, go to that slide"),
+        *(Binding(str(digit), f"digit({digit})", show=False) for digit in range(10)),
+        Binding("escape", "forget", show=False),
+        Binding("home", "go_to(0)", "The first slide"),
+        Binding("end", "go_to(-1)", "The last slide"),
+        Binding("r", "live", "Play this run live"),
+        Binding("space", "pause", "Pause a live run; else next"),
+        Binding("z", "freeze", "Freeze or mend the provider, in a live run"),
         Binding("k", "knobs", "Open the knobs; Esc comes back"),
         Binding("c", "code", "Show this client as plain Python"),
+        Binding("n", "notes", "Show the speaker's notes"),
     ]
 
     def __init__(self, talk: Talk) -> None:
         super().__init__()
         self.talk = talk
+        self._typed = ""
+        self._shown: object = None
 
     def compose(self) -> ComposeResult:
         yield Canvas(self._draw_title, id="title")
@@ -52,105 +56,138 @@ class Present(Screen[None]):
         yield KeyBar(self._hints)
 
     def on_mount(self) -> None:
-        self.talk.go_to(0)
-        self.set_interval(FRAME, self.redraw)
+        self.set_interval(FRAME, self._tick)
+        self.set_interval(0.25, self._reload)
 
     def on_unmount(self) -> None:
         self.talk.close()
 
+    def on_screen_resume(self) -> None:
+        self.redraw()
+
+    def _reload(self) -> None:
+        if self.talk.reload_if_edited():
+            self.redraw()
+
+    def _tick(self) -> None:
+        talk = self.talk
+        talk.poll(may_record=not any(isinstance(each, Playground) for each in self.app.screen_stack))
+        state, shown = (talk.missing, talk.is_moving), self._shown
+        self._shown = state
+        if state != shown or talk.is_moving or (talk.slide.demo and talk.recorded is None):
+            self.redraw()
+
     def redraw(self) -> None:
-        self.talk.poll()
         if self.is_current:
             for canvas in self.query(Canvas):
                 canvas.redraw()
 
+    def _source(self) -> Line:
+        """Where the slide's figures come from."""
+        talk, live = self.talk, self.talk.live
+        if live:
+            paused = live.run and live.run.pace and live.run.pace.paused
+            state = "paused" if paused else "live" if live.busy else "played live"
+            clock = live.result.conditions.clock
+            return [(f"{clock} clock " * bool(clock), "dim"), (f" {state} ", "error*")]
+        if talk.recorded is None or talk.step.kind == "question":
+            return [(f"recording ahead: {talk.missing} to go", "dim")] * bool(talk.missing)
+        return [("predicted" if isinstance(talk.recorded, Sweep) else "recorded with the real client", "dim")]
+
     def _draw_title(self, width: int, height: int) -> list[Line]:
         talk = self.talk
-        part, phase = talk.slide
-        result, run = talk.session.result, talk.session.run
-        slowed = " (slowed: CPU)" if run and run.pace and run.pace.slowing else ""
-        used = result.conditions.clock
-        clock = f"{used} clock{slowed}  " if used and phase not in ("question", "end") else ""
-        title = (
-            talk.document.scenario.title or talk.document.name if phase in ("result", "fix", "gain") else ""
-        )
-        steps = [slide.phase for slide in talk.slides if slide.part == part and slide.phase != "end"]
-        progress = [("●", "accent") if step == phase else ("○", "faint") for step in steps]
-        left = [(" chaosplay ", "accent*")] * (width >= 100)
-        left += [
-            (f" {part + 1} of {len(talk.documents)}", "accent!"),
-            (f" · {printable(title)}" * bool(title), "text!"),
-        ]
-        return [title_bar(left, [(clock, "dim"), *progress], width)]
+        steps, step = talk.steps, talk.step
+        dots = [("●", "accent") if each == step else ("○", "faint") for each in steps] * (1 < len(steps) < 12)
+        place = f" go to slide {self._typed}▏" if self._typed else f" {talk.at + 1} of {len(talk.slides)} "
+        return [title_bar([(place, "accent!"), *dots * (not self._typed)], self._source(), width)]
 
     def _draw_slide(self, width: int, height: int) -> list[Line]:
-        talk, phase = self.talk, self.talk.slide.phase
-        session, document = talk.session, talk.document
-        if phase == "question":
-            return slides.question_slide(document, width, height)
-        if phase == "end":
-            return slides.end_slide(list(talk.documents), width, height)
-        if session.problem:
-            return wrapped([(session.problem, "error!")], width)
-        awaited = (
-            [talk.before] if phase in ("result", "fix") else [talk.before, session] if phase == "gain" else []
+        talk, demo = self.talk, self.talk.slide.demo
+        problem = talk.problem or (talk.live.problem if talk.live else "")
+        said = clipped([(problem, "error!")], width, 3) if problem else []
+        # Until a live run is over, the title would give the answer away.
+        is_open = talk.live and talk.live.busy and talk.step.kind == "answer"
+        step, progress = (
+            Step("moment") if is_open else talk.step,
+            talk.recordings.progress(demo) if demo else 0,
         )
-        if any(each.busy for each in awaited):
-            return slides.finishing_slide(
-                sum(each.share_done for each in awaited) / len(awaited), width, height
-            )
-        if phase == "result":
-            return slides.result_slide(session.result, width, height)
-        scene = replace(session.scene(), hide_prediction=True)
-        if session.pinned is None:
-            return slides.run_slide(scene, [(story.question(document.scenario), "accent!")], width, height)
-        if phase == "gain":
-            return slides.gain_slide(document, session.pinned, session.result, width, height)
-        return slides.run_slide(
-            scene, slides.fix_heading(document, session.pinned, session.result), width, height
-        )
+        room = max(1, height - len(said))
+        return said + draw_step(talk.slide, step, talk.recorded, width, room, talk.scene(), progress)
 
     def _hints(self) -> Sequence[Hint]:
-        phase = self.talk.slide.phase
-        forward = "the fix" if phase == "result" and self.talk.document.has_fix else _NEXT.get(phase)
-        hints = [Hint("→", forward, "right")] if forward else []
-        hints += [Hint("←", "back", "left"), *[Hint("r", "again")] * (phase in ("run", "fix"))]
-        theme = "light" if self.app.current_theme.dark else "dark"
-        return [*hints, Hint("k", "knobs"), Hint("c", "code"), Hint("d", theme)]
+        talk = self.talk
+        if self._typed:
+            return Hint("enter", "go there"), Hint("esc", "stay", "escape")
+        following = talk.steps[talk.steps.index(talk.step) + 1 :][:1]
+        forward = _NEXT.get(following[0].kind, "next") if following else "next"
+        hints = [Hint("→", forward, "right")] * bool(following or talk.at + 1 < len(talk.slides))
+        hints += [Hint("←", "back", "left")]
+        if demo := talk.slide.demo:
+            hints += [*[Hint("r", "live")] * (not demo.sweep), Hint("k", "knobs"), Hint("c", "code")]
+        hints += [Hint("n", "notes")] * bool(talk.slide.notes)
+        return [*hints, Hint("d", "light" if self.app.current_theme.dark else "dark")]
 
     def action_move(self, by: int) -> None:
-        self.talk.go_to(self.talk.at + by)
+        self._typed = ""
+        self.talk.move(by)
+        self.redraw()
+
+    def action_go_to(self, at: int) -> None:
+        self._typed = ""
+        self.talk.go_to(len(self.talk.slides) if at < 0 else at)
+        self.redraw()
+
+    def action_digit(self, digit: int) -> None:
+        self._typed = f"{self._typed}{digit}"[-3:]
+        self.redraw()
+
+    def action_enter(self) -> None:
+        if self._typed:
+            self.action_go_to(max(0, int(self._typed) - 1))
+        else:
+            self.action_move(1)
+
+    def action_forget(self) -> None:
+        self._typed = ""
+        self.talk.end_live()
         self.redraw()
 
     def on_click(self, event: events.Click) -> None:
         if event.widget and event.widget.id == "slide":
             self.action_move(-1 if event.button == 3 else 1)
 
+    def action_live(self) -> None:
+        self.talk.play_live()
+        self.redraw()
+
     def action_pause(self) -> None:
-        run = self.talk.session.run
+        run = self.talk.live and self.talk.live.run
         if run and run.pace:
             run.pace.adjust(paused=not run.pace.paused)
         else:
             self.action_move(1)
 
-    def action_again(self) -> None:
-        if self.talk.slide.phase in ("run", "fix"):
-            self.talk.session.document = self.talk.document.adjusted(fix=self.talk.slide.phase == "fix")
-            self.talk.session.start()
-
     def action_freeze(self) -> None:
-        session = self.talk.session
-        if session.run and session.run.begun:
+        session = self.talk.live
+        if session and session.run and session.run.begun:
             with contextlib.suppress(InputError):
                 session.edit(*quick_edits.toggle_freeze(session.document, session.now))
 
     def action_knobs(self) -> None:
-        if self.talk.session.busy:
-            self.talk.session.hurry()
-        self.app.push_screen(Playground(Session(self.talk.session.document, self.talk.clock), can_leave=True))
+        if document := self.talk.document:
+            self.talk.end_live()
+            self.app.push_screen(Playground(Session(document, self.talk.clock), can_leave=True))
 
     def action_code(self) -> None:
-        self.app.push_screen(CodeDialog(self.talk.session.document))
+        if document := self.talk.document:
+            self.app.push_screen(CodeDialog(document))
+
+    def action_notes(self) -> None:
+        def draw(width: int) -> list[Line]:
+            notes = self.talk.slide.notes or ["This slide has no notes. A note is an HTML comment."]
+            return [row for note in notes for row in (*wrapped([(note, "text")], width), [])][:-1]
+
+        self.app.push_screen(TextDialog("Notes", draw))
 
     def action_help(self) -> None:
         keys = {"The talk": [*self.BINDINGS, *self.app.BINDINGS]}

@@ -1,102 +1,161 @@
-"""The order of a talk's slides, and the runs behind them."""
+"""Where a talk stands: the slide and its step, the recordings, and a run that is played live."""
 
+import os
+import time
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, get_args
+from dataclasses import replace
+from pathlib import Path
 
-from chaosplay.clock.spec import REAL, Clock
 from chaosplay.errors import InputError
-from chaosplay.live.limits import check_playable
-from chaosplay.live.preload import preload
-from chaosplay.scenario import presets
+from chaosplay.files import Watched
+from chaosplay.render.player import Player
+from chaosplay.render.scene import Scene
 from chaosplay.scenario.document import Document
+from chaosplay.talks.recordings import Recorded, Recording, Recordings
+from chaosplay.talks.slides import Step, moment_of, recorded_scene, steps_of
+from chaosplay.talks.talk import Adjust, Demo, Slide, is_talk, slides_from
 from chaosplay.ui.playground.session import Session
 
-Phase = Literal["question", "run", "result", "fix", "gain", "end"]
-_BUILT_IN = "thirty-means-ninety retry-after half-an-answer stacked-retries retry-budget retry-storm"
-
-
-def built_in_talk() -> list[str]:
-    """From one slow call to a retry storm and its cure."""
-    return [str(presets.BUILT_IN / f"{name}.toml") for name in _BUILT_IN.split()]
-
-
-class Slide(NamedTuple):
-    part: int
-    phase: Phase
+# The picture takes this long to grow from one moment to the next.
+_GLIDE = 0.7
 
 
 class Talk:
-    def __init__(self, documents: Sequence[Document], clock: str | None = None) -> None:
-        self.documents, self.clock = documents, clock
-        self.slides: list[Slide] = []
-        for part, document in enumerate(documents):
-            for each in (document, document.fixed()) if document.has_fix else (document,):
-                try:
-                    check_playable(
-                        each.scenario,
-                        REAL if each.scenario.client.sync else Clock.named(clock or "auto") or REAL,
-                    )
-                except InputError as error:
-                    raise InputError(f"{document.source}: {error}") from None
-            phases = get_args(Phase)[: 5 if document.has_fix else 3]
-            self.slides += [Slide(part, phase) for phase in phases]
-        self.slides.append(Slide(len(documents) - 1, "end"))
+    def __init__(
+        self, sources: Sequence[str], adjust: Adjust = lambda document: document, clock: str | None = None
+    ) -> None:
+        """`clock` is for runs that are played live."""
+        self._sources, self._adjust, self.clock = sources, adjust, clock
+        self.recordings = Recordings()
         self.at = 0
-        self._sessions: dict[tuple[int, bool], Session] = {}
+        self._step: Step | None = None
+        self.live: Session | None = None
+        self.problem = ""
+        self._player: tuple[Recording, Player] | None = None
+        self._glide: tuple[float, float] | None = None
+        """When it began, and from where in the run."""
+        self._read()
+
+    def _read(self) -> None:
+        self.slides = slides_from(self._sources, self._adjust)
+        talks = [Path(os.path.expanduser(source)) for source in self._sources if is_talk(source)]
+        self._watched = Watched([*talks, *(demo.document.path for demo in self.demos)])
+        self.recordings.keep_only(self.demos)
+        self.at = min(self.at, len(self.slides) - 1)
+
+    def reload_if_edited(self) -> bool:
+        if not self._watched.was_edited():
+            return False
+        try:
+            self._read()
+            self.problem = ""
+            self.end_live()
+        except InputError as error:
+            self.problem = f"Not reloaded: {error}"
+        return True
+
+    @property
+    def demos(self) -> list[Demo]:
+        return [slide.demo for slide in self.slides if slide.demo]
 
     @property
     def slide(self) -> Slide:
         return self.slides[self.at]
 
     @property
-    def document(self) -> Document:
-        return self.documents[self.slide.part]
+    def recorded(self) -> Recorded | None:
+        return self.recordings.of(self.slide.demo) if self.slide.demo else None
 
     @property
-    def session(self) -> Session:
-        """The run that this slide shows."""
-        return self._session(self.slide.phase in ("fix", "gain"))
+    def steps(self) -> list[Step]:
+        return steps_of(self.slide, self.recorded)
 
     @property
-    def before(self) -> Session:
-        return self._session(False)
+    def step(self) -> Step:
+        """A recording or an edit may change the steps. The nearest one then stands in."""
+        steps, wanted = self.steps, self._step
+        if wanted is None or wanted in steps:
+            return wanted or steps[0]
+        return [steps[0], *(each for each in steps if each.kind == wanted.kind)][-1]
 
-    def warm_up(self) -> None:
-        fixed = [document.fixed() for document in self.documents if document.has_fix]
-        preload(each.scenario.client for each in (*self.documents, *fixed))
+    @property
+    def document(self) -> Document | None:
+        """The scenario that is shown."""
+        demo = self.slide.demo
+        return demo and ((self.step.kind == "fix" and demo.fixed) or demo.document)
 
-    def go_to(self, at: int) -> None:
-        """A run that has finished is shown again as it was; one left halfway starts over, unless hurried."""
-        self.at = min(max(0, at), len(self.slides) - 1)
-        part, phase = self.slide
-        needed = [] if phase in ("question", "end") else [self._session(False), self.session]
-        for session in self._sessions.values():
-            if session not in needed and not session.hurried:
-                session.stop()
-        if phase in ("result", "fix", "gain"):
-            self._session(False).hurry()
-        if phase == "gain":
-            self.session.hurry()
-        elif phase in ("run", "fix") and not (self.session.result.complete or self.session.hurried):
-            self.session.start()
-        self._session(self.documents[part].has_fix and phase == "result")
+    @property
+    def missing(self) -> int:
+        return sum(self.recordings.of(demo) is None for demo in self.demos)
 
-    def poll(self) -> None:
-        for (part, fixed), session in self._sessions.items():
-            session.poll()
-            if fixed:
-                session.pinned = self._sessions[part, False].result
+    @property
+    def is_moving(self) -> bool:
+        return bool(self._glide or (self.live and self.live.busy))
+
+    def go_to(self, at: int, step: Step | None = None) -> None:
+        self.end_live()
+        self.at, self._step, self._glide = min(max(0, at), len(self.slides) - 1), step, None
+
+    def move(self, by: int) -> None:
+        steps, recorded, was = self.steps, self.recorded, self.step
+        place = steps.index(was) + by
+        if 0 <= place < len(steps):
+            self.go_to(self.at, steps[place])
+            if by > 0 and isinstance(recorded, Recording) and self.step.kind == "moment":
+                self._glide = time.monotonic(), moment_of(recorded, was)
+        elif 0 <= self.at + by < len(self.slides):
+            self.go_to(self.at + by)
+            self._step = self.steps[-1] if by < 0 else None
+
+    def scene(self) -> Scene | None:
+        recorded, step = self.recorded, self.step
+        if not isinstance(recorded, Recording) or step.kind == "question":
+            return None
+        if self.live:
+            scene = replace(self.live.scene(), limits=None, hide_prediction=True)
+            if step.kind == "fix":
+                return replace(scene, pinned=recorded.before)
+            return replace(
+                scene.with_moments(), length=0 if scene.result.endless else recorded.before.trace.now
+            )
+        if not (self._player and self._player[0] is recorded):
+            self._player = recorded, Player(recorded.before)
+        moment = moment_of(recorded, step)
+        if self._glide and (share := (time.monotonic() - self._glide[0]) / _GLIDE) < 1:
+            moment = self._glide[1] + share * (moment - self._glide[1])
+        else:
+            self._glide = None
+        if step.kind == "moment":
+            self._player[1].seek(moment)
+        return recorded_scene(recorded, step, self._player[1] if step.kind == "moment" else None)
+
+    def play_live(self) -> None:
+        if not isinstance(self.recorded, Recording):
+            return
+        is_fix = self.step.kind == "fix"
+        self.go_to(
+            self.at, self.step if is_fix else next(each for each in self.steps if each.kind == "answer")
+        )
+        if document := self.document:
+            self.live = Session(document, self.clock)
+            self.live.predict()
+            self.live.start()
+
+    def end_live(self) -> None:
+        if self.live:
+            self.live.close()
+        self.live = None
+
+    def poll(self, may_record: bool) -> None:
+        """Runs take turns, so nothing is recorded while one is played live or the knobs are open."""
+        if self.live:
+            self.live.poll()
+        if not may_record or (self.live and self.live.busy):
+            self.recordings.stop()
+            return
+        ahead = [slide.demo for slide in (*self.slides[self.at :], *self.slides[: self.at]) if slide.demo]
+        self.recordings.work_on(ahead, urgent=bool(self.slide.demo) and self.recorded is None)
 
     def close(self) -> None:
-        for session in self._sessions.values():
-            session.close()
-
-    def _session(self, fixed: bool) -> Session:
-        """Made on first use, which starts its prediction."""
-        key = self.slide.part, fixed
-        if key not in self._sessions:
-            session = Session(self.document.fixed() if fixed else self.document, self.clock)
-            session.pinned = self._session(False).result if fixed else None
-            session.predict()
-            self._sessions[key] = session
-        return self._sessions[key]
+        self.end_live()
+        self.recordings.stop()

@@ -28,7 +28,13 @@ class Player:
 
     def scene(self) -> Scene:
         result = self._saved if self.ended else self._so_far
-        return Scene(result, self.position, limits=result.scenario.gate, length=self.length)
+        return Scene(
+            result,
+            self.position,
+            limits=result.scenario.gate,
+            length=self.length,
+            whole=None if self.ended else self._saved.trace,
+        )
 
     def seek(self, moment: float) -> None:
         self.position = min(max(self.start, moment), self.length)

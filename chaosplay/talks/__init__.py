@@ -1,0 +1,1 @@
+"""Talks: their Markdown files, the runs behind their slides, and the slides as lines."""

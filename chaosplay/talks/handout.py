@@ -1,0 +1,66 @@
+"""A talk to hand out: its slides as SVG files, and one page that holds them with the notes."""
+
+import html
+from collections.abc import Sequence
+from pathlib import Path
+
+from chaosplay.errors import InputError
+from chaosplay.files import write_text
+from chaosplay.jobs import Progress
+from chaosplay.render.palette import DARK, LIGHT
+from chaosplay.render.svg import svg_of
+from chaosplay.talks.recordings import Recording, record
+from chaosplay.talks.slides import draw_step, steps_of
+from chaosplay.talks.talk import Slide
+from chaosplay.text import printable
+
+_WIDTH, _HEIGHT, _TALLEST = 96, 25, 2000
+_PAGE = """<!doctype html>
+<html><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<title>{title}</title>
+<style>
+body {{ max-width: 56rem; margin: 2rem auto; padding: 0 1rem; font: 1.1rem/1.5 system-ui, sans-serif;
+  background: {surface}; color: {text} }}
+section {{ margin-bottom: 3rem }} svg {{ display: block; margin-bottom: .75rem; break-inside: avoid }}
+h2 {{ font-size: 1rem; color: {dim} }}
+</style></head><body>
+{sections}
+</body></html>
+"""
+
+
+def export_talk(slides: Sequence[Slide], folder: Path, dark: bool, progress: Progress) -> Path:
+    """A scenario's slide gives up to three pictures: question, answer and fix. Returns the page."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be made a folder: {error.strerror}.") from None
+    colours, sections, files = DARK if dark else LIGHT, [], {}
+    for number, slide in enumerate(slides, 1):
+        progress("running", number / len(slides))
+        recorded = record(slide.demo).result() if slide.demo else None
+        if isinstance(recorded, InputError):
+            raise InputError(f"slide {number}: {recorded}")
+        steps = steps_of(slide, recorded)
+        pictures = []
+        for step in [each for each in steps if each.kind != "moment"] if slide.demo else steps[-1:]:
+            height = _HEIGHT
+            if not slide.demo or step.kind == "question":
+                # A slide that is too long for a screen is whole on paper.
+                height = max(height, sum(map(bool, draw_step(slide, step, recorded, _WIDTH, _TALLEST))))
+            lines = draw_step(slide, step, recorded, _WIDTH, height)
+            name = f"{number:02}-{step.kind}" if slide.demo else f"{number:02}"
+            pictures.append(
+                svg_of([[*lines, *[[]] * (height - len(lines))]], _WIDTH, colours, f"Slide {number}")
+            )
+            files[f"{name}.svg"] = pictures[-1]
+        source = ", recorded with the real client" * isinstance(recorded, Recording)
+        notes = "".join(f"<p>{html.escape(printable(note))}</p>\n" for note in slide.notes)
+        sections.append(f"<section>\n<h2>Slide {number}{source}</h2>\n{''.join(pictures)}{notes}</section>")
+    title = next((block.text for slide in slides[:1] for block in slide.blocks), "chaosplay")
+    files["index.html"] = _PAGE.format(
+        title=html.escape(printable(title)), sections="\n".join(sections), **colours
+    )
+    for name, text in files.items():
+        write_text(folder / name, text)
+    return folder / "index.html"

@@ -1,0 +1,76 @@
+from pathlib import Path
+
+from chaosplay.ui.app import ChaosApp
+from chaosplay.ui.talk.screen import Present
+from chaosplay.ui.talk.state import Talk
+from tests.support.screen import monkey, using
+
+TALK = """# [bold]Retries[/]
+<!-- Say <b>hello</b>. -->
+---
+## Why
+- first
+- second
+---
+```chaosplay
+scenario = "stacked-retries"
+```
+"""
+
+
+def talk(*sources, clock="instant"):
+    Path("talk.md").write_text(TALK, encoding="utf-8")
+    return ChaosApp(Present(Talk(sources or ["talk.md"], clock=clock)))
+
+
+@using(talk, size=(80, 24))
+async def test_bullets_and_moments_come_one_by_one_and_then_the_answer_and_the_fix(user):
+    assert "[bold]Retries[/]" in user.text() and "hello" not in user.text()
+    await user.press("n")
+    await user.sees("Say <b>hello</b>.")
+    await user.press("escape", "right", "right")
+    assert "first" in user.text() and "second" not in user.text()
+    await user.press("right", "right")
+    assert "How many requests does one call send?" in user.text() and "9" not in user.text()
+    await user.until(lambda: not user.screen.talk.missing)
+    await user.press("pagedown")
+    assert "the provider answers 503" in user.text() and "the SDK retries" not in user.text()
+    await user.press("right", "right", "right")
+    assert all(each in user.text() for each in ("predicted 9 ✓", "recorded", "3 × 3 = 9"))
+    await user.press("right")
+    assert "max_retries default → 0" in user.text() and "predicted 3 ✓" in user.text()
+    await user.press("2", "enter", "left")
+    assert "1 of 3" in user.text()
+
+
+@using(lambda: talk("stacked-retries", "retry-after"), size=(80, 24))
+async def test_scenarios_alone_make_a_talk_that_plays_live_and_opens_the_knobs(user):
+    await user.press("2", "enter")
+    await user.until(lambda: user.screen.talk.recorded)
+    await user.press("r")
+    await user.sees("played live")
+    assert "predicted 123 s ✓" in user.text() and "recorded" not in user.text()
+    await user.press("k")
+    await user.sees("error status")
+    await user.press("escape", "end")
+    await user.sees("Let one layer own the retries")
+
+
+@using(talk)
+async def test_an_edit_reloads_the_talk_and_a_mistake_leaves_it_standing(user):
+    script = user.screen.talk
+    await user.until(lambda: not script.missing)
+    recorded = script.recordings.of(script.demos[0])
+    Path("talk.md").write_text(TALK.replace("Retries", "Storms"), encoding="utf-8")
+    await user.sees("Storms")
+    assert script.recordings.of(script.demos[0]) is recorded
+    Path("talk.md").write_text(TALK.replace("stacked-", "staked-"), encoding="utf-8")
+    await user.sees("Not reloaded: talk.md: line 9: scenario")
+    assert "Storms" in user.text()
+
+
+@using(lambda: talk("talk.md", "breaker", clock="20x"))
+async def test_random_keys_clicks_and_sizes_never_crash_it(user):
+    await user.press("end")
+    await user.until(lambda: not user.screen.talk.missing)
+    await monkey(user, 5, 40)

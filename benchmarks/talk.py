@@ -11,7 +11,7 @@ THROUGH_THE_STORM = [
     (RIGHT, "is back"),
     (RIGHT, "1,400 failed"),
     (RIGHT, "The fix"),
-    (RIGHT, "Where is"),
+    (RIGHT, "tip it over"),
     (RIGHT, "Answered:"),
     (LEFT, "times out"),
     (LEFT, "The fix"),

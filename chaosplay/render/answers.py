@@ -129,11 +129,14 @@ def tipping_point(sweep: Sweep) -> Answer:
     good, bad = sorted(sweep.cliff, key=lambda point: -point.answered - point.success)
     shares = (f"{_whole_percent(each.answered)} at {value_label(sweep, each)}" for each in (good, bad))
     value = "none" if bad.value == float("inf") else number(bad.value, 3)
-    return Answer(value, f"is the tipping point of {sweep.key}. Answered: {', '.join(shares)}")
+    return Answer(value, f"is the tipping point. Answered: {', '.join(shares)}")
 
 
 def _in_font(font: Callable[[str], list[str]], parts: Line) -> list[Line]:
-    columns = [[("  " * bool(at) + row, role) for row in font(text)] for at, (text, role) in enumerate(parts)]
+    """An arrow of blocks would read as a plus."""
+    height = len(font("0"))
+    arrow = [" ━━▶ " if row == height // 2 else "     " for row in range(height)]
+    columns = [[(row, role) for row in (arrow if text == "→" else font(text))] for text, role in parts]
     return [list(row) for row in zip(*columns, strict=True)]
 
 
@@ -141,7 +144,7 @@ def draw_answer(shown: Answer, role: str, width: int, height: int) -> list[Line]
     """In the largest digits that fit. A change that is too wide for one row takes two."""
     caption = wrapped([(shown.caption, "text!")], width) if shown.caption else []
     was, arrow, now = shown.digits.rpartition(" → ")
-    parts = [(was, "outer"), ("→", "dim"), (now, role)] if arrow else [(now, role)]
+    parts = [(was, "outer"), ("→", "text!"), (now, role)] if arrow else [(now, role)]
     for font in (digits.tall, digits.slim, digits.medium, lambda text: [text]):
         for form in ([parts], [parts[:1], parts[1:]])[: len(parts)]:
             rows = [row for each in form for row in (*_in_font(font, each), [])]

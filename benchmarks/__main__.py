@@ -3,13 +3,14 @@ import os
 import platform
 import sys
 
-from benchmarks import advice, engine, screen, serving, talk
+from benchmarks import advice, engine, programs, screen, serving, talk
 
 GROUPS = {
     "screen": screen.measure,
     "talk": talk.measure,
     "engine": engine.measure,
     "advice": advice.measure,
+    "programs": programs.measure,
     "serve": serving.measure,
 }
 

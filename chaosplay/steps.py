@@ -88,12 +88,31 @@ ANSWER = "Retry in one place, wait a little longer each time, and give every cal
 @lru_cache(maxsize=32)
 def answer_chunks(count: int) -> tuple[str, ...]:
     """The full answer in `count` pieces, none of them empty."""
-    text = " ".join([ANSWER] * -(-count // len(ANSWER)))
-    starts = [0] + [at for at, letter in enumerate(text) if letter == " "]
+    return in_pieces(" ".join([ANSWER] * -(-count // len(ANSWER))), count)
+
+
+def in_pieces(text: str, count: int) -> tuple[str, ...]:
+    """Cut at spaces where there are enough. A short text makes fewer pieces."""
+    count = max(1, min(count, len(text)))
+    starts = [0] + [at for at, letter in enumerate(text) if letter == " " and at]
     if count > len(starts):
         starts = list(range(len(text)))
     cuts = [starts[piece * len(starts) // count] for piece in range(count)]
     return tuple(text[start:end] for start, end in pairwise([*cuts, len(text)]))
+
+
+OWN_MODEL = "chaosplay"
+
+
+class Asked(NamedTuple):
+    """What a provider needs to know of a request."""
+
+    stream: bool
+    api: str = "chat"
+    model: str = OWN_MODEL
+    dialect: str = "openai"
+    text: str | None = None
+    """The answer, where it is not the usual one."""
 
 
 class Healthy(NamedTuple):

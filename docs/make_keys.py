@@ -7,6 +7,7 @@ from chaosplay.render.settings import show_value
 from chaosplay.scenario.client import Client
 from chaosplay.scenario.faults import FAULTS, Fault
 from chaosplay.scenario.gate import Gate
+from chaosplay.scenario.replies import ScriptedReply
 from chaosplay.scenario.schema import Load, Scenario, Server
 
 PAGE = Path(__file__).with_name("keys.md")
@@ -42,6 +43,10 @@ def page():
         "These keys pick the requests that a fault of any kind applies to.",
         table(Fault),
         *kinds(FAULTS, Fault.described()),
+        "## `[[server.replies]]`",
+        "A script for [your own program](your-own-code.md#agents-and-fallbacks). "
+        "Our own clients get the usual answer.",
+        table(ScriptedReply),
         "## `[client]`",
         table(Client),
         "## `[[client.layers]]`",

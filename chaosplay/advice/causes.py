@@ -70,6 +70,8 @@ def _of_a_fault(call: Call, attempts: list[Attempt], by_deadline: bool, case: Ca
     fault, course = case.fault_of(last), case.course_of(last)
     was_coming = last.met is not None and course.answers and course.total < math.inf
     if last.ending in _WAITED_OUT and was_coming and not isinstance(fault, Freeze):
+        if case.result.program and last.ending is not Ending.TIMEOUT:
+            return "gave-up"
         if by_deadline:
             return "deadline-too-tight"
         # Nothing else cancels an attempt but the chunk timeout.

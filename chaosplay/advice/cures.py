@@ -47,7 +47,11 @@ def with_cures(
 ) -> list[Finding]:
     give_up, findings, scenario = time.monotonic() + patience, list(findings), with_an_end(result)
     # The model knows no more of the user's own code than `[client]` says.
-    if not findings or result.inferred or (result.conditions.function and not result.agrees):
+    if (
+        not findings
+        or result.inferred
+        or ((result.program or result.conditions.function) and not result.agrees)
+    ):
         return findings
     requests = result.prediction.requests.high if result.prediction else scenario.load.expected_calls
     if requests * _SECONDS_A_REQUEST * _FEWEST_TRIALS > patience:

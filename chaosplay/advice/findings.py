@@ -90,6 +90,7 @@ def findings_of(
     """From the run once it is over, and until then from the knobs as they stand. No cure is tried."""
     limits = limits or result.latest.gate
     if result.is_measured:
+        result = result if result.agrees else result.as_observed()
         return diagnose(Case(result, limits), "Inferred: " if result.inferred else "")
     if result.prediction and not result.changes:
         scenario, trace, calls = result.scenario, result.prediction.timeline, result.prediction.calls

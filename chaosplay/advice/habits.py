@@ -90,6 +90,10 @@ def _worst_case_too_long(case: Case, lost: list[Call]) -> Evidence | None:
     """The timeouts, retries and waits can add up to more than `gate.worst_case`, whatever this run met."""
     check, assume = case.broken.get("worst_case"), case.limits.assume or "timeouts"
     worst = case.result.worst_case
+    if check and case.result.program:
+        return Evidence(
+            f"a call took {check.figure} ({check.note}), and the limit is {seconds(check.limit)}.", 1
+        )
     if not check or (worst.under(assume) or math.inf) <= check.limit:
         return None
     sums = f"up to {plural(worst.requests, 'attempt')} and their waits come to {seconds(worst.under(assume))}"
@@ -181,7 +185,7 @@ def _layers_multiply(case: Case, lost: list[Call]) -> Evidence | None:
         [count for count in counts if count > 1],
         max(case.calls, key=lambda call: call.requests),
     )
-    if len(factors) > 1:
+    if len(factors) > 1 and not (case.result.program and not case.result.agrees):
         text = (
             f"{' × '.join(map(str, factors))} attempts allow {math.prod(factors)} requests for one LLM call"
         )
@@ -378,7 +382,7 @@ def _timeout_is_no_bound(case: Case, lost: list[Call]) -> Evidence | None:
     if (
         not over
         or case.result.worst_case.any is not None
-        or (slowest.inferred and case.client.timeout is None)
+        or (case.result.is_from_outside and case.client.timeout is None)
     ):
         return None
     spent, took = _time_spent([slowest]), f"{some([slowest])} took {seconds(slowest.duration)}"

@@ -298,7 +298,11 @@ def _not_retried(case: Case, lost: list[Call]) -> Evidence:
     orders = [
         f" ({name}: {value})" for name, value in (last.headers if last else ()) if "should" in name.lower()
     ]
-    why = f" The SDK does not retry that{''.join(orders)}." if retries and not case.result.inferred else ""
+    why = (
+        f" The SDK does not retry that{''.join(orders)}."
+        if retries and not case.result.is_from_outside
+        else ""
+    )
     return Evidence(f"{some(lost)} ended at the first failure: {trouble(case, lost)}.{why}")
 
 

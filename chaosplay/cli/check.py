@@ -8,12 +8,14 @@ import click
 
 from chaosplay.advice.cures import advise
 from chaosplay.cli import options, output
-from chaosplay.cli.options import FILE, Adjustments
+from chaosplay.cli.options import FILE, Adjustments, WithTrailingCommand
 from chaosplay.clock.spec import Clock
 from chaosplay.errors import InputError
 from chaosplay.files import write_text
 from chaosplay.gates.check import Checked, read_baseline
 from chaosplay.gates.limits import judge, require_judgeable
+from chaosplay.gates.programs import with_worst_case
+from chaosplay.programs.program import Program
 from chaosplay.render.reports import json_report, junit
 from chaosplay.render.verdicts import checked_lines
 from chaosplay.results.cold_start import any_client_loaded, fresh_cold_start
@@ -23,11 +25,11 @@ from chaosplay.scenario import presets
 from chaosplay.text import printable
 
 
-@click.command("check")
+@click.command("check", cls=WithTrailingCommand)
 @options.scenario(many=True)
 @options.adjustable
-@options.clock("instant")
-@options.client
+@options.clock("instant; for your program, skip")
+@options.program
 @options.tier
 @click.option("--warn-only", is_flag=True, help="Report a failed gate, but exit with 0.")
 @click.option("--report", "report_path", type=FILE, metavar="FILE", help="Write the JSON report here.")
@@ -38,7 +40,7 @@ def command(
     sources: tuple[str, ...],
     adjustments: Adjustments,
     clock: str | None,
-    client: str | None,
+    program: Program | None,
     tier: str | None,
     warn_only: bool,
     report_path: Path | None,
@@ -56,7 +58,7 @@ def command(
     lacking = {source for source in files if not _has_tier(source, adjustments, tier)}
     for source in files:
         keeps_usual = source in lacking and len(lacking) < len(set(files))
-        each = _check(source, adjustments, clock, client, None if keeps_usual else tier)
+        each = _check(source, adjustments, clock, program, None if keeps_usual else tier)
         each.earlier = earlier.get(source, earlier.get(each.name))
         checked.append(each)
         if each.error:
@@ -101,9 +103,9 @@ def _has_tier(source: str, adjustments: Adjustments, tier: str | None) -> bool:
 
 
 def _check(
-    source: str, adjustments: Adjustments, clock: str | None, client: str | None, tier: str | None
+    source: str, adjustments: Adjustments, clock: str | None, program: Program | None, tier: str | None
 ) -> Checked:
-    checked = Checked(source, Path(source).stem, clock=clock or ("real" if client else "instant"))
+    checked = Checked(source, Path(source).stem, clock=clock or ("skip" if program else "instant"))
     try:
         scenario = adjustments.open(source).scenario
         checked.seed = scenario.seed
@@ -115,10 +117,11 @@ def _check(
         was_warm = any_client_loaded()
         with output.progress_bar() as progress:
             result = play(
-                scenario, clock, name=checked.name, function=client, progress=progress, notify=output.notice
+                scenario, clock, name=checked.name, program=program, progress=progress, notify=output.notice
             )
-        if was_warm:
-            cold_start = fresh_cold_start(scenario.client, client)
+            result = with_worst_case(result, program, limits, progress) if program else result
+        if was_warm and not program:
+            cold_start = fresh_cold_start(scenario.client)
             result = replace(result, conditions=result.conditions._replace(cold_start=cold_start))
     except InputError as error:
         checked.error = str(error)
@@ -126,8 +129,6 @@ def _check(
     checked.result, checked.checks = result, judge(limits, result)
     if checked.status == "fail":
         checked.findings = advise(result, limits)
-    others = [
-        word for flag, value in (("--clock", clock), ("--client", client)) if value for word in (flag, value)
-    ]
+    others = [*(["--clock", clock] if clock else []), *(program.flags() if program else [])]
     checked.again = ["chaosplay", "run", source, *adjustments.words(), "--seed", str(scenario.seed), *others]
     return checked

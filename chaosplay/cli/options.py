@@ -1,6 +1,8 @@
 """Arguments and options that several commands share."""
 
 import functools
+import signal
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -67,22 +69,55 @@ def adjustable(function: Callable[..., None]) -> Callable[..., None]:
 
 def clock(default: str) -> Callable[[F], F]:
     return click.option(
-        "--clock", metavar="CLOCK", help=f"real, instant, auto, or a factor such as 10x. Default: {default}."
+        "--clock",
+        metavar="CLOCK",
+        help=f"real, instant, skip, auto, or a factor such as 10x. Default: {default}.",
     )
 
 
 json = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
 _TIER_HELP = "Use the limits of [gate.tiers.NAME]; also CHAOSPLAY_TIER."
 tier = click.option("--tier", envvar="CHAOSPLAY_TIER", metavar="NAME", help=_TIER_HELP)
-client = click.option(
-    "--client", metavar="MODULE:FUNCTION", help="Call your own function with the base URL, on the real clock."
-)
 theme = click.option(
     "--theme", type=click.Choice(["dark", "light"]), help="The colours of the app, or of an exported picture."
 )
 FILE = click.Path(path_type=Path)
 _EXPORT_HELP = "Write the picture: SVG if FILE ends in .svg, else text."
 exports = click.option("--export", "exports", type=FILE, multiple=True, metavar="FILE", help=_EXPORT_HELP)
+
+
+def program(function: Callable[..., None]) -> Callable[..., None]:
+    """The three forms of the user's own program. The command must be a `WithTrailingCommand`."""
+
+    @click.option(
+        "--client", "function", metavar="MODULE:FUNCTION", help="Call your own function with the base URL."
+    )
+    @click.option("--python", metavar="PATH", help="The interpreter for --client. Default: chaosplay's own.")
+    @click.option(
+        "--url", metavar="URL", help="COMMAND starts a service: make each call a request to this URL."
+    )
+    @click.option("--data", metavar="BODY", help="Post this to --url.")
+    @click.option(
+        "--degraded", metavar="REGEX", help="Output that matches this is an open refusal, not a wrong answer."
+    )
+    @functools.wraps(function)
+    def wrapper(words: list[str], **others: Any) -> None:
+        from chaosplay.programs.program import FLAGS, Program
+
+        flags = {name: others.pop(name) for name in FLAGS.values()}
+        if given := Program.given(words, **flags):
+            _interrupt_when_ended()
+        function(program=given, **others)
+
+    return wrapper
+
+
+def _interrupt_when_ended() -> None:
+    """However we are told to stop, the program's processes are ended first."""
+    if threading.current_thread() is threading.main_thread():
+        for name in ("SIGTERM", "SIGHUP", "SIGQUIT"):
+            if hasattr(signal, name):
+                signal.signal(getattr(signal, name), signal.default_int_handler)
 
 
 def serving(function: Callable[..., None]) -> Callable[..., None]:
@@ -107,6 +142,13 @@ class WithTrailingCommand(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         at = args.index("--") if "--" in args else len(args)
+        needed = [each.name for each in self.params if isinstance(each, click.Argument) and each.required]
+        if needed and at < len(args):
+            given = self.make_parser(ctx).parse_args(args[:at])[0].get(str(needed[0]))
+            # With no SCENARIO before it, `--` only ends the options, as for any command.
+            at = at if isinstance(given, str | tuple | list) and given else len(args)
+        elif len(args) == at + 2 and at == 0 and self.name == "play" and args[1].endswith(".toml"):
+            at = len(args)
         rest = super().parse_args(ctx, args[:at])
         ctx.params["words"] = args[at + 1 :]
         if args[at:] == ["--"] and not ctx.resilient_parsing:

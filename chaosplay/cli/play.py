@@ -1,24 +1,34 @@
 import gc
 import os
+from typing import TYPE_CHECKING
 
 import click
 
 from chaosplay.cli import options
-from chaosplay.cli.options import Adjustments
+from chaosplay.cli.options import Adjustments, WithTrailingCommand
 from chaosplay.cli.screen import has_terminal, open_app, require_terminal
 from chaosplay.scenario import presets
 
+if TYPE_CHECKING:
+    from chaosplay.programs.program import Program
 
-@click.command("play")
+
+@click.command("play", cls=WithTrailingCommand)
 @options.scenario(required=False)
 @options.adjustable
 @options.clock("auto")
+@options.program
 @options.tier
 @options.theme
 def command(
-    source: str | None, adjustments: Adjustments, clock: str | None, tier: str | None, theme: str | None
+    source: str | None,
+    adjustments: Adjustments,
+    clock: str | None,
+    program: "Program | None",
+    tier: str | None,
+    theme: str | None,
 ) -> None:
-    """Open the playground. This is the default command."""
+    """Open the playground, with our clients or your own program. This is the default command."""
     if not has_terminal():
         # A bad scenario is the more useful thing to hear of.
         adjustments.open(source)
@@ -31,5 +41,8 @@ def command(
     from chaosplay.ui.playground.screen import Playground
     from chaosplay.ui.playground.session import Session
 
-    session = Session(adjustments.open(presets.DEFAULT if source is None else source), clock, tier)
-    open_app(ChaosApp(Playground(session), theme))
+    session = Session(adjustments.open(presets.DEFAULT if source is None else source), clock, tier, program)
+    try:
+        open_app(ChaosApp(Playground(session), theme), on_hangup=session.close)
+    finally:
+        session.close()

@@ -9,8 +9,9 @@ from chaosplay.advice.cures import first_cure
 from chaosplay.advice.findings import findings_of
 from chaosplay.advice.run import Run
 from chaosplay.cli import options, output
-from chaosplay.cli.options import FILE, Adjustments
+from chaosplay.cli.options import FILE, Adjustments, WithTrailingCommand
 from chaosplay.errors import InputError
+from chaosplay.programs.program import Program
 from chaosplay.render.advice import findings_lines
 from chaosplay.render.cells import wrapped
 from chaosplay.render.export import export, export_animation, is_svg
@@ -21,11 +22,11 @@ from chaosplay.results.play import Interrupted, play
 from chaosplay.scenario.document import Document
 
 
-@click.command("run")
+@click.command("run", cls=WithTrailingCommand)
 @options.scenario()
 @options.adjustable
-@options.clock("instant")
-@options.client
+@options.clock("instant; for your program, skip")
+@options.program
 @click.option("--compare", is_flag=True, help="Run it as it is and with its [fix], and show both.")
 @click.option("--cure", is_flag=True, help="Run it as it is and with the first cure, and show both.")
 @click.option("--save", type=FILE, metavar="RUN.json", help="Save the run, for `chaosplay replay`.")
@@ -37,7 +38,7 @@ def command(
     source: str,
     adjustments: Adjustments,
     clock: str | None,
-    client: str | None,
+    program: Program | None,
     compare: bool,
     cure: bool,
     save: Path | None,
@@ -46,11 +47,11 @@ def command(
     theme: str | None,
     as_json: bool,
 ) -> None:
-    """Play a scenario with the real client, and print its timeline beside the prediction."""
+    """Play a scenario with the real client, or with your own program, and print its timeline."""
     if compare and adjustments.fix:
         raise InputError("--compare runs the scenario both without and with its [fix]: leave out --fix.")
-    if cure and (compare or client):
-        other = "--compare applies the [fix]" if compare else "--client brings its own settings"
+    if cure and (compare or program):
+        other = "--compare applies the [fix]" if compare else "your program brings its own settings"
         raise InputError(f"--cure changes the scenario's client, and {other}: give one of the two.")
     if animate and not any(map(is_svg, exports)):
         raise InputError("--animate needs a picture to write: add --export FILE.svg.")
@@ -66,7 +67,7 @@ def command(
                     each.scenario,
                     clock,
                     name=each.name,
-                    function=client,
+                    program=program,
                     progress=progress,
                     notify=output.notice,
                 )

@@ -67,7 +67,11 @@ def command(
         )
         cleanup.callback(service.close)
         write(f"{service.origin}/v1\n")
-        child = Command(words, service.origin, output_to_stderr=as_json) if words else None
+        child = (
+            Command(words, service.origin, document.scenario.backups, output_to_stderr=as_json)
+            if words
+            else None
+        )
         if child:
             cleanup.callback(child.end)
         since, called, hung = time.monotonic(), False, False

@@ -12,9 +12,8 @@ from chaosplay.errors import raised_by_us
 from chaosplay.keys.table import written
 from chaosplay.layers.call import CallError, CallStep, Reply
 from chaosplay.scenario.client import PHASES, Client, Timeouts
-from chaosplay.steps import is_hopeless
+from chaosplay.steps import OWN_MODEL, is_hopeless
 
-MODEL = "chaosplay"
 PROMPT = "How should a client retry?"
 
 
@@ -85,7 +84,7 @@ def request_body(settings: Client) -> dict[str, Any]:
     prompt = (
         {"messages": [{"role": "user", "content": PROMPT}]} if settings.api == "chat" else {"input": PROMPT}
     )
-    return {"model": MODEL, **prompt, **({"stream": True} if settings.stream else {})}
+    return {"model": OWN_MODEL, **prompt, **({"stream": True} if settings.stream else {})}
 
 
 class StreamedReply:

@@ -8,14 +8,14 @@ import langsmith
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_openai import ChatOpenAI
 
-from chaosplay.clients.base import MODEL, PROMPT, RealClient, StreamedReply, or_none, timeout_option
+from chaosplay.clients.base import PROMPT, RealClient, StreamedReply, or_none, timeout_option
 from chaosplay.clients.langchain_retries import failures_so_far, with_retry_layers
 from chaosplay.clients.openai_client import OpenAIClient, report_backoff, retries_option, traced_http_client
 from chaosplay.errors import InputError
 from chaosplay.layers.call import CallStep, Reply
 from chaosplay.pysource import invocation
 from chaosplay.scenario.client import Client
-from chaosplay.steps import PLACEHOLDER_KEY
+from chaosplay.steps import OWN_MODEL, PLACEHOLDER_KEY
 
 # It logs each chunk timeout, which with no handler at all would be printed over the screen.
 logging.getLogger("langchain_openai").addHandler(logging.NullHandler())
@@ -43,7 +43,7 @@ class LangChainClient(RealClient):
         waiting, options["http_async_client"] = traced_http_client(settings, provider, sync=False)
         self.transport = blocking if settings.sync else waiting
         options |= {"base_url": base_url, "api_key": PLACEHOLDER_KEY}
-        chat = ChatOpenAI(model=MODEL, use_responses_api=settings.api == "responses", **options)
+        chat = ChatOpenAI(model=OWN_MODEL, use_responses_api=settings.api == "responses", **options)
         # ChatOpenAI builds its SDK clients with its own defaults; copies of them get the hook.
         if settings.sync:
             chat.root_client = chat.root_client.with_options(on_retry=report_backoff)

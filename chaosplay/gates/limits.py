@@ -1,12 +1,14 @@
 """Judges a run, or a prediction, against a gate's limits."""
 
 import math
+import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 
 from chaosplay.errors import InputError
 from chaosplay.gates.verdict import Check, compare, judge_durations, too_few
 from chaosplay.model.worst_case import ASSUMING, WorstCase, worst_case
+from chaosplay.programs.program import Observed
 from chaosplay.results.inferred import Reading
 from chaosplay.results.result import Result
 from chaosplay.scenario.document import Document
@@ -71,6 +73,10 @@ def _judge(limits: Limits, name: str, result: Result, reading: Reading) -> Check
         return replace(check, note=note, hollow=True) if note else check
     if name == "answered":
         return compare(name, limit, result.trace.answered)
+    if name == "amplification" and result.program:
+        return _amplification_of_a_program(limit, result, result.program)
+    if name == "worst_case" and result.program:
+        return _worst_case_of_a_program(limits, limit, durations[-1], result.program)
     if name != "worst_case":
         return compare(name, limit, getattr(reading if name in reading._fields else result.summary, name))
     if not inferred:
@@ -81,10 +87,43 @@ def _judge(limits: Limits, name: str, result: Result, reading: Reading) -> Check
         check = _worst_case(
             limits, limit, worst_case(inferred.settings(reading.outer_retries)), durations[-1], "measured"
         )
-        unknown = "" if inferred.retries_ran_out else "retries were never seen to run out"
+        unknown = "" if inferred.retries_ran_out else "retries were never seen to run out on timeouts"
     if check.status == "fail" or not unknown:
         return check
-    return Check(name, limit, None, "unjudged", f"the client's {unknown}: try a provider that hangs")
+    return Check(
+        name,
+        limit,
+        None,
+        "unjudged",
+        f"the client's {unknown}: use `chaosplay check` with this command, which measures it",
+    )
+
+
+def _worst_case_of_a_program(limits: Limits, limit: float, slowest: float, program: Observed) -> Check:
+    assumption = limits.assume or "timeouts"
+    if assumption in program.worst_case and slowest <= (program.worst_case[assumption] or math.inf):
+        return compare(
+            "worst_case", limit, program.worst_case[assumption], f"measured, {ASSUMING[assumption]}"
+        )
+    if slowest > limit or assumption in program.worst_case:
+        return compare("worst_case", limit, _finite(slowest), "a measured call")
+    shows_it = shlex.join(
+        ["chaosplay", "audit", "--limit", f"{limit:g}s", "--assume", assumption, *program.again]
+    )
+    return Check(
+        "worst_case", limit, None, "unjudged", f"this run does not show it. `{shows_it}` measures it"
+    )
+
+
+def _amplification_of_a_program(limit: float, result: Result, program: Observed) -> Check:
+    summary, totals = result.summary, result.trace.totals
+    check = compare("amplification", limit, summary.amplification)
+    most = summary.requests / max(1, totals.calls + totals.later_steps - program.doubtful_steps)
+    if check.status == "fail" or compare("amplification", limit, most).status == "pass":
+        return check
+    shows_it = shlex.join(["chaosplay", "audit", "--only", "last-step", *program.again])
+    note = f"its steps have one body, so retries look like steps. `{shows_it}` tells them apart"
+    return Check("amplification", limit, None, "unjudged", note)
 
 
 def _finite(seconds: float) -> float | None:
@@ -124,7 +163,7 @@ def met_by_failing(name: str, limit: float, answered: Sequence[float], calls: in
 def judge_prediction(limits: Limits, result: Result) -> list[Check]:
     """Where a predicted range straddles its limit, the check is uncertain. Cold start is never predicted."""
     prediction, checks = result.prediction, []
-    if prediction is None:
+    if prediction is None or result.program:
         return []
     summary = prediction.timeline.summary()
     hung = _durations(prediction.timeline) if prediction.timeline.totals.outcomes["hung"] else []

@@ -16,8 +16,6 @@ class Reply(NamedTuple):
     degraded: str = ""
     """Why a fallback answered, if one did."""
     gave_up: bool = False
-    readable: bool = True
-    """False for a user's function that returned something other than text."""
 
 
 class CallStep:

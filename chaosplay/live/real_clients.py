@@ -12,6 +12,7 @@ from chaosplay.layers.call import Caller, CallStep
 from chaosplay.provider.provider import REQUEST_KEY_HEADER, Provider, RequestKey
 from chaosplay.scenario.client import Client
 from chaosplay.scenario.schema import Server
+from chaosplay.server.dialect import Writer
 from chaosplay.server.http import Admission, HttpServer
 from chaosplay.trace.events import PRIMARY, Recorder
 from chaosplay.trace.requests import Delivery
@@ -29,9 +30,14 @@ class _OwnRequests:
     def __init__(self, provider: Provider) -> None:
         self._provider = provider
 
-    def admit(self, request: web.BaseRequest, api: str, body: bytes) -> Admission:
+    def admit(self, request: web.BaseRequest, api: str, body: bytes, writer: Writer) -> Admission:
         stamp = request.headers.get(REQUEST_KEY_HEADER)
-        return Admission(self._provider, RequestKey(*map(int, stamp.split())) if stamp else None, Delivery())
+        return Admission(
+            self._provider,
+            RequestKey(*map(int, stamp.split())) if stamp else None,
+            Delivery(),
+            is_scripted=False,
+        )
 
     def dismiss(self, delivery: Delivery, fault: str) -> None:
         """The client's own transport records how the attempt went."""

@@ -17,6 +17,7 @@ from chaosplay.clock.virtual import VirtualLoop
 from chaosplay.errors import InputError
 from chaosplay.live.limits import OUT_OF_FILES, allow_open_files, check_playable
 from chaosplay.live.loop_thread import LoopThread
+from chaosplay.runner.load import LoadRunner
 from chaosplay.runner.runner import Runner
 from chaosplay.runner.stack import Clients
 from chaosplay.scenario.client import Client
@@ -30,7 +31,7 @@ _LAG_PROBE = 0.02
 
 
 class LiveClients(Clients, Protocol):
-    """Clients that really send: our own, or the user's function."""
+    """Clients that really send."""
 
     async def warm_up(self, settings: Client) -> float: ...
 
@@ -55,15 +56,18 @@ class LiveRun(LoopThread):
         clients: Callable[[], LiveClients] = _real_clients,
         environment: Callable[[], AbstractContextManager[None]] = sealed,
     ) -> None:
-        check_playable(scenario, clock)
         self.scenario = scenario
         self.pace = None if clock.speed is None else Pace(clock.speed, share_cpu=on_screen)
+        self._check(scenario)
         self.cold_start: float | None = None
         self.worst_lag = 0.0
         self._make_clients, self._environment = clients, environment
         self._events: deque[Event] = deque()
-        self._playing: tuple[Runner, Recorder] | None = None
+        self._playing: tuple[LoadRunner, Recorder] | None = None
         super().__init__()
+
+    def _check(self, scenario: Scenario) -> None:
+        check_playable(scenario, self.clock)
 
     @property
     def clock(self) -> Clock:
@@ -102,7 +106,7 @@ class LiveRun(LoopThread):
             else:
                 apply()
 
-        check_playable(scenario, self.clock)
+        self._check(scenario)
         self.call(at_a_quiet_moment)
 
     @contextmanager

@@ -34,7 +34,7 @@ def calls_interact(scenario: Scenario, run: Tally) -> bool:
 
 
 def _races_when_overlapping(scenario: Scenario) -> bool:
-    return any(fault.first for fault in scenario.faults) or any(
+    return any(fault.first or fault.skip for fault in scenario.faults) or any(
         layer.couples for layer in scenario.client.layers
     )
 

@@ -10,7 +10,7 @@ from chaosplay.model.retry_headers import retry_hint, should_retry
 from chaosplay.provider.exchange import Exchange
 from chaosplay.provider.provider import Provider, RequestKey
 from chaosplay.scenario.client import Client
-from chaosplay.steps import Chunk, ErrorEvent, Finish, Head, Refusal, Signal, is_hopeless
+from chaosplay.steps import Asked, Chunk, ErrorEvent, Finish, Head, Refusal, Signal, is_hopeless
 from chaosplay.trace import events as e
 from chaosplay.trace.events import Ending, WaitSource, microseconds
 
@@ -23,6 +23,7 @@ class ModelledLibrary:
         self._api, self._stream, self._effective = settings.api, settings.stream, settings.effective
         self._rules, self._names = settings.profile.retries, settings.profile.exceptions
         self._needs_finish = bool(settings.require_finish_signal)
+        self._asked = Asked(settings.stream, settings.api)
         self._provider, self._jitter = provider, jitter
         self._pool = Pool(self._effective.pool, settings.profile.fair_pool, self._effective.timeouts.pool)
         self._loop = asyncio.get_running_loop()
@@ -72,7 +73,7 @@ class ModelledLibrary:
                 if not connected:
                     return (ending := Ending.POOL_TIMEOUT)
                 recorder.emit(e.AttemptSent(recorder.now(), step.call, attempt))
-            exchange = self._provider.accept(RequestKey(step.call, step.step, number), self._stream)
+            exchange = self._provider.accept(RequestKey(step.call, step.step, number), self._asked)
             ending, got = await self._read(step, attempt, exchange, opening)
             read_to_the_end = isinstance(ending, int) and not (self._stream and isinstance(got, CallError))
             if isinstance(got, CallError):

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from chaosplay.errors import InputError
 from chaosplay.programs.environment import pointed_at
@@ -21,6 +21,7 @@ class Command:
         self,
         words: Sequence[str],
         origin: str,
+        backups: Iterable[str],
         on_line: Callable[[str], None] | None = None,
         output_to_stderr: bool = False,
     ) -> None:
@@ -29,7 +30,7 @@ class Command:
         try:
             self._process = subprocess.Popen(
                 list(words),
-                env=pointed_at(origin) | ({"PYTHONUNBUFFERED": "1"} if captured else {}),
+                env=pointed_at(origin, backups) | ({"PYTHONUNBUFFERED": "1"} if captured else {}),
                 stdin=subprocess.DEVNULL if captured else None,
                 stdout=subprocess.PIPE if captured else sys.stderr if output_to_stderr else None,
                 stderr=subprocess.STDOUT if captured else None,

@@ -2,20 +2,29 @@
 
 import os
 import re
-from urllib.parse import urlsplit
+from collections.abc import Iterable
+from urllib.parse import quote, urlsplit
 
+from chaosplay.scenario.schema import backup_variable
 from chaosplay.server import DIALECTS
 
 # Providers that we do not serve. With these, a fallback would reach the real one, and be billed.
 _OTHER_PROVIDERS = (
     r"ANTHROPIC_(API_KEY|AUTH_TOKEN|PROFILE|CUSTOM_HEADERS)|(GEMINI|GOOGLE|GOOGLE_GENERATIVE_AI|AI_GATEWAY)_API_KEY"
-    r"|GOOGLE_GENAI_USE_(VERTEXAI|ENTERPRISE)|LANGSMITH_GATEWAY.*"
+    r"|GOOGLE_GENAI_USE_(VERTEXAI|ENTERPRISE)|LANGSMITH_GATEWAY.*|(LANGSMITH|LANGCHAIN)_(TRACING(_V2)?|API_KEY)"
 )
 _WITHHELD = re.compile("|".join([_OTHER_PROVIDERS, *(dialect.withheld for dialect in DIALECTS)]))
 
+# LiteLLM would download a price list, and read keys from a .env file.
+_STAY_OFFLINE = {
+    "LITELLM_OFFLINE_MODE": "true",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_MODE": "PRODUCTION",
+}
 
-def pointed_at(origin: str) -> dict[str, str]:
-    """The program's other traffic keeps its proxies."""
+
+def pointed_at(origin: str, backups: Iterable[str] = (), direct: Iterable[str] = ()) -> dict[str, str]:
+    """The program's other traffic keeps its proxies, but for that to the hosts in `direct`."""
     environment = {
         name: value
         for name, value in os.environ.items()
@@ -25,8 +34,11 @@ def pointed_at(origin: str) -> dict[str, str]:
     }
     for dialect in DIALECTS:
         environment |= dialect.environment(origin)
+    environment |= {backup_variable(name): f"{origin}/backup/{quote(name)}/v1" for name in backups}
     theirs = environment.get("no_proxy") or environment.get("NO_PROXY")
-    direct = (
-        "*" if theirs == "*" else ",".join(filter(None, [theirs, "localhost", urlsplit(origin).hostname]))
+    hosts = (
+        "*"
+        if theirs == "*"
+        else ",".join(filter(None, [theirs, "localhost", urlsplit(origin).hostname, *direct]))
     )
-    return environment | {"NO_PROXY": direct, "no_proxy": direct}
+    return environment | {"NO_PROXY": hosts, "no_proxy": hosts, **_STAY_OFFLINE}

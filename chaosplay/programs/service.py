@@ -16,7 +16,8 @@ from chaosplay.provider.provider import Provider
 from chaosplay.scenario.document import checked
 from chaosplay.scenario.schema import Scenario, Server
 from chaosplay.server.control import control_api
-from chaosplay.server.http import Admission, HttpServer
+from chaosplay.server.dialect import Writer
+from chaosplay.server.http import Admission, HttpServer, backup_named_in
 from chaosplay.server.seen_request import seen_request
 from chaosplay.trace.events import PRIMARY, Event, QueueChanged, Recorder, ScenarioChanged, WorkWasted
 from chaosplay.trace.requests import Delivery, SeenRequest
@@ -53,6 +54,7 @@ class Service(LoopThread):
         self._requests: deque[SeenRequest] = deque(maxlen=REMEMBERED)
         self._events: deque[Event] = deque(maxlen=REMEMBERED)
         self._changes: deque[ScenarioChanged] = deque(maxlen=1000)
+        self._backups: dict[str, Provider] = {}
         self._total = self._in_flight = 0
         self._serving: tuple[Provider, Recorder] | None = None
         self._address, self._describe, self._listening = (host, port), describe, threading.Event()
@@ -111,16 +113,23 @@ class Service(LoopThread):
         if self._serving:
             self._serving[1].emit = lambda event: None
         self._initial, self._serving, self._total = self.scenario, None, 0
-        for memory in (self._requests, self._events, self._changes):
+        for memory in (self._requests, self._events, self._changes, self._backups):
             memory.clear()
         self.revision += 1
 
-    def admit(self, request: web.BaseRequest, api: str, body: bytes) -> Admission:
+    def admit(self, request: web.BaseRequest, api: str, body: bytes, writer: Writer) -> Admission:
         provider, recorder = self._serving or self._begin(self.scenario.server)
+        if (name := backup_named_in(request, self.scenario)) != PRIMARY:
+            if name not in self._backups:
+                self._backups[name] = Provider(
+                    name, self.scenario.backups[name], self.scenario.seed, recorder
+                )
+            provider = self._backups[name]
         self._total += 1
         self._in_flight += 1
         self.revision += 1
         seen = seen_request(request, api, body, self._total, recorder.now() if self._total > 1 else 0.0)
+        seen.provider = name
         self._requests.append(seen)
         return Admission(provider, None, seen)
 

@@ -11,7 +11,7 @@ from chaosplay.provider.draws import draw
 from chaosplay.provider.exchange import Exchange
 from chaosplay.scenario.faults import Fault, Freeze
 from chaosplay.scenario.schema import Server
-from chaosplay.steps import Headers, Healthy, Refusal, Step, Wait, answer_chunks
+from chaosplay.steps import Asked, Headers, Healthy, Refusal, Step, Wait, answer_chunks, in_pieces
 from chaosplay.trace import events as e
 from chaosplay.trace.events import Met, Recorder, microseconds
 
@@ -41,20 +41,20 @@ class Provider:
         self._matches: list[int] = []
         self._arrivals = self._mended_at = self._reported_depth = 0
         self._starting = False
-        self._settings = Server()
+        self.settings = Server()
         self.configure(settings, seed)
 
     def configure(self, settings: Server, seed: int) -> None:
         """For requests that arrive from now on. Rules left as they were keep their count."""
-        counted = list(zip(self._settings.faults, self._matches, strict=True))
+        counted = list(zip(self.settings.faults, self._matches, strict=True))
         self._matches = []
         for fault in settings.faults:
             same = next((at for at, (old, _) in enumerate(counted) if old == fault), None)
             self._matches.append(0 if same is None else counted.pop(same)[1])
         now = self._recorder.now()
-        if settings.rate_limit != self._settings.rate_limit:
+        if settings.rate_limit != self.settings.rate_limit:
             self._bucket = Bucket(settings.rate_limit, now) if settings.rate_limit else None
-        self._settings, self._seed = settings, seed
+        self.settings, self._seed = settings, seed
         self._slots = settings.slots or math.inf
         self._chunks = answer_chunks(settings.chunks)
         if not any(isinstance(fault, Freeze) and fault.covers(now) for fault in settings.faults):
@@ -63,19 +63,23 @@ class Provider:
                 exchange.thaw()
         self._start_waiting()
 
-    def accept(self, key: RequestKey | None, stream: bool) -> Exchange:
+    def accept(self, key: RequestKey | None, asked: Asked) -> Exchange:
         now = self._recorder.now()
         self._arrivals += 1
         key = key or RequestKey(None, self._arrivals, 0)
         passes, headers = self._bucket.take(now) if self._bucket else (True, ())
         met: Met = (
-            "rate limit" if not passes else "queue full" if self._is_full() else self._matching_rule(key, now)
+            "rate limit"
+            if not passes
+            else "queue full"
+            if self._is_full()
+            else self._matching_rule(key, asked, now)
         )
         self._recorder.emit(e.RequestArrived(now, self.name, key.call, key.number > 0, met))
         if met in ("rate limit", "queue full"):
             return self._refuse(Refusal(503 if passes else 429, headers), met)
-        fault = self._settings.faults[met] if isinstance(met, int) else None
-        exchange = self._exchange(self._script(fault, key, stream, headers), fault.kind if fault else "")
+        fault = self.settings.faults[met] if isinstance(met, int) else None
+        exchange = self._exchange(self._script(fault, key, asked, headers), fault.kind if fault else "")
         if self._waiting or len(self._working) >= self._slots:
             self._waiting[exchange] = None
             self._start_waiting()
@@ -88,7 +92,7 @@ class Provider:
         """The client has gone, with or without its reply."""
         if not (exchange.finished or exchange.abandoned):
             self._recorder.emit(e.RequestAbandoned(self._recorder.now(), self.name))
-            exchange.abandon(self._settings.finish_abandoned)
+            exchange.abandon(self.settings.finish_abandoned)
 
     def close(self, clients_left: bool) -> None:
         self._starting = True
@@ -98,29 +102,33 @@ class Provider:
             exchange.finish()
 
     def _is_full(self) -> bool:
-        queue = self._settings.queue
+        queue = self.settings.queue
         if queue is None and not self.endless:
             return False
         return len(self._working) >= self._slots and len(self._waiting) >= (
             ENDLESS_QUEUE if queue is None else queue
         )
 
-    def _matching_rule(self, key: RequestKey, now: float) -> Met:
-        for index, fault in enumerate(self._settings.faults):
-            if not fault.covers(now) or (fault.first is not None and self._matches[index] >= fault.first):
+    def _matching_rule(self, key: RequestKey, asked: Asked, now: float) -> Met:
+        for index, fault in enumerate(self.settings.faults):
+            spared = fault.skip or 0
+            is_spent = fault.first is not None and self._matches[index] >= spared + fault.first
+            if is_spent or not (fault.covers(now) and fault.concerns(asked)):
                 continue
             if fault.probability is None or draw(self._seed, self.name, index, *key) < fault.probability:
                 self._matches[index] += 1
-                return index
+                if self._matches[index] > spared:
+                    return index
         return "healthy"
 
-    def _script(self, fault: Fault | None, key: RequestKey, stream: bool, headers: Headers) -> Iterator[Step]:
+    def _script(self, fault: Fault | None, key: RequestKey, asked: Asked, headers: Headers) -> Iterator[Step]:
         delay = fault.own_delay() if fault else None
         if delay is None:
-            delay = self._settings.delay
+            delay = self.settings.delay
         if not isinstance(delay, float):
             delay = delay.quantile(draw(self._seed, self.name, "delay", *key))
-        reply = Healthy(stream, delay, self._chunks, self._settings.chunk_interval, headers)
+        chunks = self._chunks if asked.text is None else in_pieces(asked.text, self.settings.chunks)
+        reply = Healthy(asked.stream, delay, chunks, self.settings.chunk_interval, headers)
         if isinstance(fault, Freeze):
             return self._unless_mended(self._arrivals, fault, reply)
         return fault.script(reply) if fault else reply.whole()

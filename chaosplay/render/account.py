@@ -15,7 +15,13 @@ _STORY_WIDTH = 80
 def account_title(scene: Scene) -> Line:
     result = scene.result
     if not result.begun:
-        title = "Waiting for a request" if result.inferred else "What the prediction says"
+        title = (
+            "Waiting for a request"
+            if result.inferred
+            else "What happened"
+            if result.has_no_prediction
+            else "What the prediction says"
+        )
     else:
         title = "As the server sees it" if result.inferred else "What happened"
     agrees = {True: [(" ✓ as predicted", "ok")], False: [(" ✗ not as predicted", "error!")], None: []}
@@ -61,7 +67,7 @@ def draw_account(scene: Scene, width: int, most: int, unmeasured: Line) -> list[
 def _worst_case_is_the_lesson(scene: Scene) -> bool:
     """The gate limits it, or a lone call comes near it."""
     result, durations = scene.result, scene.told.trace.durations
-    if result.inferred or not durations:
+    if result.is_from_outside or not durations:
         return False
     reached = durations[-1] >= 0.9 * (result.worst_case.timeouts or result.scenario.horizon)
     return "worst case" in scene.time_limits or (scene.lane_count == 1 and reached)

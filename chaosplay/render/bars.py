@@ -58,7 +58,9 @@ def describe_wait(wait: Backoff) -> str:
         return f"{layer} retries at once"
     if wait.planned and length is not None and length < wait.planned - 0.01:
         return f"{layer} begins a wait of {seconds(wait.planned)}"
-    cause = {"backoff": "", "retry-after": " (Retry-After)"}.get(wait.source, f" ({wait.source})")
+    cause = {"backoff": "", "inferred": "", "retry-after": " (Retry-After)"}.get(
+        wait.source, f" ({wait.source})"
+    )
     return f"{layer} waits{'' if length is None else ' ' + seconds(length)}{cause}"
 
 
@@ -108,6 +110,10 @@ class Painter:
         for wait in call.backoffs:
             if part is None or wait.after - (wait.source != "queue") in part:
                 self._wait(row, wait, predicted, part is None, call.deadline)
+        is_between = call.end is None and all(wait.end is not None for wait in call.backoffs[-1:])
+        if is_between and part is None and attempts and (since := attempts[-1].end) is not None:
+            # A program's wait is known only once it is over. Until then the gap grows.
+            row.fill(self.scale.column(since), self.scale.column(self.now), "·", "dim")
         starts = Counter(self._attempt(row, call, attempt, predicted, part is None) for attempt in attempts)
         for attempt in attempts:
             at = self.scale.column(attempt.start if attempt.sent is None else attempt.sent)

@@ -116,7 +116,7 @@ def draw_lanes(
 def _why_empty(scene: Scene, view: Viewport) -> str:
     if view.only or view.around is not None:
         return "No call fits the filter. Esc clears it."
-    return "Waiting for the first request." if scene.result.inferred else "Predicting…"
+    return "No request has come yet." if scene.result.has_no_prediction else "Predicting…"
 
 
 def _position(view: Viewport, count: int, visible: int) -> str:

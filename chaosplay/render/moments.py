@@ -91,7 +91,7 @@ def _of_one_call(result: Result, now: float) -> Iterator[Moment]:
     for action, acted in {each.action: each for each in reversed(call.actions)}.items():
         if action in _ACTIONS:
             yield Moment(acted.at, _ACTIONS[action][0].format(acted.detail), _ACTIONS[action][1], 7)
-    if call.attempts and not result.inferred:
+    if call.attempts and not result.is_from_outside:
         yield from _what_did_not_happen(call, result.scenario, now)
     for last in call.attempts[-1:]:
         if call.late_requests:
@@ -274,6 +274,8 @@ def _faults(result: Result) -> Iterator[Moment]:
 
 def _which(fault: Fault) -> str:
     share = "" if fault.probability is None else f" for {percent(fault.probability)} of requests"
+    share += "".join(f" for {name}" for name in (fault.model, fault.api) if name)
+    share += f", after the first {plural(fault.skip, 'request')}" if fault.skip else ""
     return share + ("" if fault.first is None else f", the first {plural(fault.first, 'time')}")
 
 
@@ -281,6 +283,8 @@ def _breaker(result: Result) -> Iterator[Moment]:
     trace, changes = result.trace, result.trace.breaker
     breakers = result.latest.client.layers_of(Breaker)
     states = [change.state for change in changes]
+    if result.program:
+        return
     if "open" in states:
         yield Moment(
             changes[states.index("open")].at,

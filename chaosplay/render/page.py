@@ -16,7 +16,14 @@ _MOST_LANES = 24
 def heading(result: Result, width: int) -> list[Line]:
     title = f" · {result.scenario.title}" if result.scenario.title else ""
     lines = wrapped([(result.name or "scenario", "accent!"), (title, "text!")], width)
-    for name, phrase in story.set_up(result.scenario).items():
+    parts = story.set_up(result.scenario)
+    if result.program and not result.prediction:
+        parts = {
+            "provider": parts["provider"],
+            "program": story.program_phrase(result.program),
+            "load": parts["load"],
+        }
+    for name, phrase in parts.items():
         if not (result.inferred and name != "provider"):
             lines += wrapped([(f"{name:<10}", "dim"), (phrase, "text")], width, indent=10)
     return lines
@@ -48,6 +55,10 @@ def draw_page(scene: Scene, width: int) -> list[Line]:
 def outcome_lines(result: Result, width: int) -> list[Line]:
     summary = result.summary
     lines = wrapped([(story.what_happened(result), "text!")], width)
+    if result.program and (
+        failed := next((call for call in result.calls if call.error and call.reason), None)
+    ):
+        lines += wrapped([("it said  ", "dim"), (failed.reason, "error")], width, indent=9)
     if wrong := next((call for call in result.calls if call.outcome == "wrong"), None):
         lines += content_lines(wrong, result.scenario, width)
     for reason, count in summary.degraded.items():
@@ -85,7 +96,9 @@ def method(result: Result) -> str:
     if conditions.cold_start:
         parts.append(f"cold start {seconds(conditions.cold_start)}, not counted")
     library = result.scenario.client.profile.package
-    if conditions.function:
+    if result.program and not prediction:
+        parts.append(f"measured with {result.program.label}")
+    elif conditions.function:
         parts.append(f"measured with {conditions.function}; the client above is what the prediction was told")
     elif library in conditions.versions and not result.inferred:
         parts.append(f"{library} {conditions.versions[library]}")

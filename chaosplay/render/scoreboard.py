@@ -68,14 +68,14 @@ def _columns(scene: Scene, brief: bool, with_prediction: bool) -> list[Line]:
     if earlier:
         cells = [(of_all(name, shown(name, getattr(earlier, name)), earlier.calls), "text") for name in names]
         columns.append([("before", "dim"), *cells])
-    if with_prediction and not result.inferred:
+    if with_prediction and not result.has_no_prediction:
         columns.append(_predicted_column(scene, names, with_total=not earlier))
     cells = []
     for name in names:
         text = shown(name, getattr(summary, name)) if result.begun else "–"
         if name == "max" and "hung" in summary.outcomes:
             text = f"over {text}"
-        if result.begun and (result.inferred or earlier or not with_prediction):
+        if result.begun and (result.has_no_prediction or earlier or not with_prediction):
             text = of_all(name, text, summary.calls)
         if misses is None:
             cells.append((text, "accent!" if result.begun else "faint"))
@@ -133,7 +133,9 @@ def _predicted_column(scene: Scene, names: list[str], with_total: bool) -> list[
 
 
 def worst_case_lines(result: Result) -> list[Line]:
-    """Nothing for a client that a server saw, unless it showed its timeout and ran out of retries."""
+    """Nothing for a program, nor for a served client unless it showed its timeout and ran out of retries."""
+    if result.program:
+        return []
     if result.inferred and not (result.inferred.retries_ran_out and result.inferred.timeout):
         return []
     worst = result.worst_case

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import Counter
 
 from chaosplay.keys.delay import delay_label
+from chaosplay.programs.program import Observed
 from chaosplay.render.settings import show_value
 from chaosplay.results.result import Result
 from chaosplay.scenario.faults import Fault
@@ -150,3 +151,12 @@ def _fault_phrase(fault: Fault) -> str:
         f" ({name}: {value})" for name, value in (getattr(fault, "headers", None) or {}).items()
     )
     return f"{fault.label()}{headers}{since}{until}{always}"
+
+
+def program_phrase(program: Observed) -> str:
+    """What its requests showed."""
+    timeout = (
+        "no timeout" if program.has_no_timeout else program.timeout and f"timeout {seconds(program.timeout)}"
+    )
+    seen = [", ".join(program.models[:3]), "streaming" * program.stream, timeout]
+    return "; ".join(filter(None, [program.label, *map(str, filter(None, seen))]))

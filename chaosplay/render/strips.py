@@ -33,7 +33,7 @@ def header(scene: Scene, scale: Scale) -> list[Line]:
     for name in result.latest.providers:
         lines.append(named("provider" if name == PRIMARY else name, _provider(name, scenarios, scale)))
     guarded = [bool(each.client.layers_of(Breaker)) for each in scenarios]
-    if any(guarded) and not result.inferred:
+    if any(guarded) and not result.is_from_outside:
         known = (result.trace, scene.now) if result.begun else (scene.expected, scale.end)
         lines.append(named("breaker", _breaker(*known, guarded, scale, predicted=not result.begun)))
     if result.trace.changes:

@@ -28,7 +28,10 @@ def levels_of(result: Result) -> list[Level]:
     """Outermost first."""
     client = result.scenario.client
     levels = [Level("sdk", client.effective.retries + 1)]
-    levels += [Level(layer.via, layer.retries + 1) for layer in client.layers_of(Retry)]
+    levels += [
+        Level("outer" if result.has_no_prediction else layer.via, layer.retries + 1)
+        for layer in client.layers_of(Retry)
+    ]
     return [level for level in reversed(levels) if level.tries > 1]
 
 

@@ -15,8 +15,8 @@ def any_client_loaded() -> bool:
     return "chaosplay.clients.base" in sys.modules
 
 
-def fresh_cold_start(client: Client, function: str | None = None) -> float:
-    return _cold_start_of(json.dumps([kind_of(client), function]))
+def fresh_cold_start(client: Client) -> float:
+    return _cold_start_of(json.dumps(kind_of(client)))
 
 
 @cache
@@ -30,11 +30,4 @@ def _cold_start_of(request: str) -> float:
 
 
 if __name__ == "__main__":
-    keys, reference = json.loads(sys.argv[1])
-    scenario = checked({"client": keys})
-    from chaosplay.programs.function import run_function
-
-    print(
-        "",
-        run_function(scenario, reference, set()).finish().cold_start if reference else warm(scenario.client),
-    )
+    print("", warm(checked({"client": json.loads(sys.argv[1])}).client))

@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple, Self
 
 from chaosplay.scenario.client import Client
+from chaosplay.trace.events import Ending
 from chaosplay.trace.inference import Group, span
 from chaosplay.trace.trace import Trace
 
@@ -48,8 +49,8 @@ class InferredClient(NamedTuple):
             timeout_stated=bool(stated),
             sdk_retries=max((each.retry_count or 0 for each in requests), default=0),
             outer_retries=max(outer, default=0),
-            # A failure that retry layers usually retry, while they have a retry left.
-            retries_ran_out=any((last.status or 500) >= 500 and not last.headers for last in lasts),
+            # Only a timeout shows it: a layer may retry those and no error.
+            retries_ran_out=any(last.ending is Ending.ABANDONED and not last.status for last in lasts),
             best=Reading(
                 len(requests) / max(1, len(chains)), sorted(least for least, _ in _spans(chains)), 0
             ),

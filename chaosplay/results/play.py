@@ -1,23 +1,25 @@
 """Plays a scenario with real clients and with the model, start to finish."""
 
+import itertools
 import math
+import sys
 import time
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import accumulate
 
-from chaosplay.clock.spec import INSTANT, REAL, Clock
-from chaosplay.errors import InputError
-from chaosplay.jobs import Job, Progress
+from chaosplay.clock.spec import INSTANT, REAL, SKIP, Clock
+from chaosplay.jobs import Job, Progress, Stage
 from chaosplay.live.limits import check_playable
 from chaosplay.live.run import LiveRun
 from chaosplay.model.prediction import Prediction
 from chaosplay.model.predictor import predicting
+from chaosplay.programs.program import Observed, Program
 from chaosplay.results.result import Conditions, Result, changes_in
 from chaosplay.results.versions import installed_versions
 from chaosplay.scenario.schema import Scenario
-from chaosplay.text import seconds
+from chaosplay.text import printable, seconds
 from chaosplay.trace.trace import Trace
 
 REAL_UP_TO = 15.0
@@ -26,6 +28,7 @@ PACED_TO = 10.0
 _MOST_REQUESTS_A_SECOND = 12
 _SLOW = 10.0
 KEPT_WHEN_ENDLESS = 10_000
+_MOST_ECHOED = 1000
 
 
 def auto_clock(scenario: Scenario, prediction: Prediction | None) -> Clock:
@@ -73,11 +76,17 @@ def caught_up(result: Result, run: LiveRun) -> Result:
     """With all that the run has done since."""
     result.trace.keep = KEPT_WHEN_ENDLESS if result.endless else None
     result.trace.extend(run.take_events())
-    lag, slowed = (None, run.pace.slowed) if run.pace else (round(run.worst_lag, 6), False)
-    conditions = Conditions(
-        run.clock, run.cold_start, lag, slowed, installed_versions(), result.conditions.function
+    lag, slowed = (
+        (round(run.worst_lag, 6), False) if run.clock.is_real else (None, bool(run.pace and run.pace.slowed))
     )
-    return replace(result, conditions=conditions, changes=changes_in(result.trace, result.changes))
+    program: Observed | None = getattr(run, "observed", None)
+    conditions = Conditions(run.clock, run.cold_start, lag, slowed, installed_versions(), program=program)
+    if program and program.form == "function":
+        stated = math.inf if program.has_no_timeout else program.timeout
+        is_news = result.prediction and stated != result.scenario.client.effective.timeouts.read
+        conditions = conditions._replace(function=program.label, stated_timeout=stated if is_news else None)
+    result = replace(result, conditions=conditions, changes=changes_in(result.trace, result.changes))
+    return result if result.prediction else result.as_observed()
 
 
 class Interrupted(KeyboardInterrupt):
@@ -92,48 +101,72 @@ def play(
     clock: str | None = None,
     *,
     name: str = "",
-    function: str | None = None,
+    program: Program | None = None,
     progress: Progress = lambda stage, share: None,
     notify: Callable[[str], object] = warnings.warn,
     on_screen: bool = False,
 ) -> Result:
-    """With no clock named: instant, or real for blocking clients and for the user's own function."""
-    began = time.monotonic()
-    usual = REAL if scenario.client.sync or function is not None else INSTANT
+    """With no clock named: instant; real for blocking clients; skip for the user's program."""
+    if program:
+        return _play_program(scenario, program, clock, name, progress, notify)
+    began, usual = time.monotonic(), REAL if scenario.client.sync else INSTANT
     chosen = usual if clock in (None, "") else Clock.named(clock)
-    if function and chosen not in (None, REAL):
-        raise InputError("--client: your own code does not follow a virtual clock. Use the real clock.")
     check_playable(scenario, chosen or REAL)
-    prediction = (
-        None
-        if scenario.load.endless
-        else Job(predicting(scenario, whole=True, share_cpu=on_screen)).result(progress)
-    )
-    if not function and (slow := slow_pool_notice(scenario, prediction)):
+    prediction = _predicted(scenario, progress, on_screen)
+    if slow := slow_pool_notice(scenario, prediction):
         notify(slow)
-    stated_timeouts: set[float] = set()
-    if function:
-        from chaosplay.programs.function import run_function
+    run = LiveRun(scenario, chosen or auto_clock(scenario, prediction), on_screen=on_screen)
+    result = followed(Result(scenario, Trace(), prediction, name), run, progress)
+    return replace(result, conditions=result.conditions._replace(wall_time=time.monotonic() - began))
 
-        run = run_function(scenario, function, stated_timeouts)
-    else:
-        run = LiveRun(scenario, chosen or auto_clock(scenario, prediction), on_screen=on_screen)
-    result = Result(scenario, Trace(), prediction, name, Conditions(function=function))
+
+def _predicted(scenario: Scenario, progress: Progress, on_screen: bool = False) -> Prediction | None:
+    work = predicting(scenario, whole=True, share_cpu=on_screen)
+    return None if scenario.load.endless else Job(work).result(progress)
+
+
+def _play_program(
+    scenario: Scenario,
+    program: Program,
+    clock: str | None,
+    name: str,
+    progress: Progress,
+    notify: Callable[[str], object],
+) -> Result:
+    from chaosplay.programs.run import ProgramRun
+
+    chosen, echoed, has_told = Clock.named(clock or "skip") or SKIP, itertools.count(), False
+
+    def watch(stage: Stage, share: float) -> None:
+        nonlocal has_told
+        progress(stage, share)
+        if not has_told and run.held_for_long:
+            has_told = True
+            notify(f"{run.held_for_long} It may go on until the horizon, {seconds(scenario.horizon)}.")
+
+    # For a function, [client] is the user's belief about it, and is predicted. Its prints are shown.
+    prediction = _predicted(scenario, progress) if program.function else None
+
+    def echo(line: str) -> None:
+        if program.function and next(echoed) < _MOST_ECHOED:
+            print(printable(line), file=sys.stderr)
+
+    run = ProgramRun(scenario, program, chosen, on_line=echo)
+    return followed(Result(scenario, Trace(), prediction, name), run, watch)
+
+
+def followed(result: Result, run: LiveRun, progress: Progress = lambda stage, share: None) -> Result:
+    """To the run's end. Whatever `progress` raises stops the run."""
+    expected = result.prediction.timeline.now if result.prediction else 0
     try:
         while not run.wait(0.1):
             result = caught_up(result, run)
-            by_calls = result.trace.totals.outcomes.total() / scenario.load.expected_calls
-            by_time = run.now() / prediction.timeline.now if prediction and prediction.timeline.now else 0
-            progress("running", min(1, max(by_calls, by_time)))
+            by_calls = result.trace.totals.outcomes.total() / result.scenario.load.expected_calls
+            progress("running", min(1, max(by_calls, run.now() / expected if expected else 0)))
     except BaseException as error:
         run.stop()
-        run.wait(2)
+        run.wait(5)
         if isinstance(error, KeyboardInterrupt):
             raise Interrupted(caught_up(result, run)) from None
         raise
-    result, stated = caught_up(result, run.finish()), max(stated_timeouts, default=None)
-    stated = None if stated == scenario.client.effective.timeouts.read else stated
-    return replace(
-        result,
-        conditions=result.conditions._replace(stated_timeout=stated, wall_time=time.monotonic() - began),
-    )
+    return caught_up(result, run.finish())

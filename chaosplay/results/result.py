@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from chaosplay.clock.spec import REAL, Clock
+from chaosplay.clock.spec import INSTANT, Clock
 from chaosplay.model.prediction import Prediction, scheduling_slack
 from chaosplay.model.simulation import Change
 from chaosplay.model.worst_case import WorstCase, worst_case
+from chaosplay.programs.program import Observed
 from chaosplay.results.inferred import InferredClient
 from chaosplay.results.versions import untested
+from chaosplay.scenario.client import Client
 from chaosplay.scenario.document import checked
 from chaosplay.scenario.schema import Scenario
 from chaosplay.text import seconds
@@ -36,6 +38,8 @@ class Conditions(NamedTuple):
     """The read timeout that this function's SDK sent, where `[client]` says another."""
     wall_time: float = 0.0
     """How long it took to predict and play. It is not saved."""
+    program: Observed | None = None
+    """Where the user's own code was the client."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,17 +81,55 @@ class Result:
         return self.latest.load.endless and not self.inferred
 
     @property
+    def program(self) -> Observed | None:
+        return self.conditions.program
+
+    @property
+    def is_from_outside(self) -> bool:
+        """Whether the client is known only by its requests."""
+        return bool(self.inferred or self.program)
+
+    @property
+    def has_no_prediction(self) -> bool:
+        """And none is coming."""
+        return self.is_from_outside and self.prediction is None
+
+    def as_observed(self) -> "Result":
+        """For a program: without what its scenario says of a client, and with what the requests showed."""
+        program = self.program
+        if program is None:
+            return self
+        keys = {"api": program.api, "stream": program.stream, "library": "openai" if program.sdk else "httpx"}
+        layers = [{"kind": "retry", "retries": program.outer_retries}] * bool(program.outer_retries)
+        limits = {
+            "timeout": math.inf if program.has_no_timeout else program.timeout,
+            "max_retries": program.sdk_retries,
+        }
+        client = Client.model_validate(keys | {"layers": layers}).model_copy(update=limits)
+
+        def observed(scenario: Scenario) -> Scenario:
+            prose = dict.fromkeys(("title", "note", "question"), "")
+            return scenario.with_load(steps=min(1000, program.steps)).model_copy(
+                update={"client": client, **prose}
+            )
+
+        changes = [Change(at, observed(scenario)) for at, scenario in self.changes]
+        return replace(self, scenario=observed(self.scenario), changes=changes)
+
+    @property
     def worst_case(self) -> WorstCase:
-        if stated := self.conditions.stated_timeout:
-            client = self.scenario.client.model_copy(update={"timeout": stated})
-            return worst_case(client, self.scenario.load.steps)
+        """Of the scenario's client. A program's can only be measured."""
         if self.prediction:
             return self.prediction.worst_case
         return worst_case(self.latest.client, self.latest.load.steps)
 
     @property
     def slack(self) -> float:
-        return scheduling_slack(self.trace.most_attempts) if self.conditions.clock == REAL else 0.0
+        return (
+            scheduling_slack(self.trace.most_attempts)
+            if (self.conditions.clock or INSTANT).counts_cpu_time
+            else 0.0
+        )
 
     @property
     def misses(self) -> list[str] | None:
@@ -108,16 +150,14 @@ class Result:
     @property
     def cautions(self) -> list[str]:
         """What a reader must know to trust the figures."""
-        _, _, lag, slowed, versions, _, stated, _ = self.conditions
-        notes = []
+        _, _, lag, slowed, versions, _, stated, *_ = self.conditions
+        notes = [*self.program.notes] if self.program else []
         if lag and lag > _HARMFUL_LAG:
             late = f"the loop ran up to {seconds(lag)} late"
             notes.append(f"CPU load distorted the timings: {late}. A virtual clock is immune.")
         if stated:
             own = "none" if stated == math.inf else seconds(stated)
-            notes.append(
-                f"The function's own timeout is {own}, unlike client.timeout. The worst case uses it."
-            )
+            notes.append(f"The function's own timeout is {own}, unlike client.timeout.")
         if slowed:
             notes.append("The CPU could not keep the pace, so the clock slowed. The timings stay true.")
         if self.agrees is False and (strangers := untested(versions)):

@@ -15,6 +15,7 @@ from chaosplay.files import read_text
 from chaosplay.keys.table import written
 from chaosplay.model.prediction import COUNTS, Prediction, Range
 from chaosplay.model.worst_case import WorstCase
+from chaosplay.programs.program import Observed
 from chaosplay.results.result import Conditions, Result, changes_in
 from chaosplay.scenario.document import checked
 from chaosplay.scenario.schema import VERSION
@@ -79,6 +80,7 @@ class _Run(_Part):
     prediction: _Prediction | None
     events: list[dict[str, Any]]
     forgotten: Totals | None
+    program: Observed | None = None
 
 
 def run_to_dict(result: Result, findings: Iterable[Any]) -> dict[str, Any]:
@@ -95,6 +97,7 @@ def run_to_dict(result: Result, findings: Iterable[Any]) -> dict[str, Any]:
         "clock": str(conditions.clock),
         "stated_timeout": written(conditions.stated_timeout),
         **{name: getattr(conditions, name) for name in ("function", "versions", "worst_lag", "slowed")},
+        "program": conditions.program and conditions.program._asdict(),
         "scenario": result.scenario.to_dict(),
         "stopped": not result.complete,
         "summary": asdict(result.summary),
@@ -151,7 +154,9 @@ def load_run(path: Path) -> Result:
         run = _Run.model_validate(data)
         trace, stated = Trace(codec.decode(run.events)), run.stated_timeout
         machine = Clock.named(run.clock), run.summary.cold_start, run.worst_lag, run.slowed, run.versions
-        conditions = Conditions(*machine, run.function, math.inf if stated == "none" else stated)
+        conditions = Conditions(
+            *machine, run.function, math.inf if stated == "none" else stated, program=run.program
+        )
         prediction = run.prediction.restored(data["prediction"]) if run.prediction else None
         scenario = checked(run.scenario, under="scenario.")
         result = Result(scenario, trace, prediction, run.name, conditions, changes_in(trace))

@@ -21,8 +21,6 @@ def judge_reply(reply: Reply, step: CallStep, full_answers: Collection[str]) -> 
     content = reply.content
     if reply.gave_up:
         return Verdict("degraded", None, reply.degraded)
-    if not reply.readable:
-        return Verdict("ok")
     if content in full_answers:
         repeated = bool(step.received) and "".join(step.received) != content
         return Verdict("degraded" if reply.degraded else "ok", None, reply.degraded, content, repeated)

@@ -117,7 +117,7 @@ def _opened(name: str, scalar: object) -> Keys | list[Any]:
     """What a key becomes when something is set below it."""
     if name == "timeout" and scalar is not None:
         return dict.fromkeys(("connect", "read", "write", "pool"), scalar)
-    return [] if name in _LISTS else {}
+    return [] if name in (*_LISTS, "replies") else {}
 
 
 def _slot(holder: Keys | list[Any], part: str, above: str) -> str | int:

@@ -3,6 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
 from typing import ClassVar, Self
 
 from pydantic import model_validator
@@ -10,7 +11,7 @@ from pydantic import model_validator
 from chaosplay.keys import values
 from chaosplay.keys.delay import DELAYS, Lognormal, delay_label, read_delay
 from chaosplay.keys.table import KeyProblem, Kind, key, options
-from chaosplay.steps import ErrorEvent, Head, Healthy, Hold, Refusal, Signal, Step, Wait
+from chaosplay.steps import Asked, ErrorEvent, Head, Healthy, Hold, Refusal, Signal, Step, Wait
 from chaosplay.text import percent, seconds
 
 _MOMENTS = ("1s", "2s", "5s", "10s", "15s", "20s", "30s", "45s", "1m", "2m", "5m")
@@ -21,6 +22,14 @@ _HEADERS = (
 )
 
 
+APIS = ("chat", "responses", "embeddings", "openai")
+
+
+def _read_api(value: object) -> str:
+    """A served request's `api` is taken too."""
+    return values.choice(*APIS)("chat" if value == "chat/completions" else value)
+
+
 class Fault(Kind):
     first: int | None = key(
         values.whole(0, 10**9),
@@ -29,6 +38,16 @@ class Fault(Kind):
         "all",
         common=True,
     )
+    skip: int | None = key(
+        values.whole(0, 10**9),
+        "Leaves the first N matching requests alone; `first` counts after them.",
+        (1, 2, 3, 5, 10),
+        "none",
+    )
+    model: str | None = key(
+        values.text, 'Only requests for this model, which may be a glob such as "gpt-5*".', (), "any"
+    )
+    api: str | None = key(_read_api, "Only requests to this API, or to any of this provider's.", APIS, "any")
     probability: float | None = key(
         values.share,
         "The chance that a request matches. Seeded, so a run repeats.",
@@ -63,7 +82,11 @@ class Fault(Kind):
     @property
     def takes_every_request(self) -> bool:
         """Within its window."""
-        return self.first is None and self.probability is None
+        return self.first is None and self.probability is None and not (self.skip or self.model or self.api)
+
+    def concerns(self, asked: Asked) -> bool:
+        is_its_model = not self.model or fnmatchcase(asked.model, self.model)
+        return is_its_model and self.api in (None, asked.api, asked.dialect)
 
     def keepalives(self, requests: int, horizon: float) -> float:
         """The most that it sends to a call of so many requests."""
@@ -87,7 +110,8 @@ class Fault(Kind):
         """The name, and which requests meet it within its window."""
         first = "" if self.first is None else f", first {self.first}"
         chance = "" if self.probability is None else f", {percent(self.probability)}"
-        return f"{self.name()}{first}{chance}"
+        only = "".join(f", {name} only" for name in (self.model, self.api) if name)
+        return f"{self.name()}{only}{f', after {self.skip}' * bool(self.skip)}{first}{chance}"
 
 
 def _date_ahead(value: object) -> float:

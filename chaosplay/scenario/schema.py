@@ -1,6 +1,7 @@
 """A whole scenario: how a provider misbehaves, how a client is set up, and the load between them."""
 
 import math
+import re
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -11,6 +12,7 @@ from chaosplay.keys.table import KeyProblem, Table, key, list_of, named, options
 from chaosplay.scenario.client import Client
 from chaosplay.scenario.faults import FAULTS, Fault
 from chaosplay.scenario.gate import Gate
+from chaosplay.scenario.replies import SCRIPT, ScriptedReply
 from chaosplay.text import nearest, quoted
 from chaosplay.trace.events import PRIMARY
 from chaosplay.trace.stats import PERCENTILES
@@ -72,6 +74,7 @@ class Server(Table):
         "off",
     )
     faults: Annotated[tuple[Fault, ...], list_of(FAULTS, at_most=100)] = ()
+    replies: Annotated[tuple[ScriptedReply, ...] | None, SCRIPT] = None
 
 
 class Load(Table):
@@ -226,3 +229,8 @@ class Scenario(Table):
         chunks = requests * max(server.chunks for server in servers) if self.client.stream else 0
         keepalives = (fault.keepalives(requests, self.horizon) for fault in self.faults)
         return chunks + max(keepalives, default=0)
+
+
+def backup_variable(name: str) -> str:
+    """The environment variable in which a program finds that backup's base URL."""
+    return f"CHAOSPLAY_BACKUP_{re.sub('[^A-Z0-9]', '_', name.upper())}_URL"

@@ -3,8 +3,10 @@
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
+
+from chaosplay.scenario.replies import ScriptedReply, from_turn
 
 
 class BadRequest(Exception):
@@ -14,7 +16,11 @@ class BadRequest(Exception):
 class Writer(ABC):
     """Writes the reply to one request. It is made from the request's body and its size."""
 
-    stream = False
+    stream, model = False, ""
+
+    def follow(self, script: Sequence[ScriptedReply]) -> str | None:
+        """Takes this turn's reply from a script. Returns its text, if that is not the usual answer."""
+        return None
 
     async def prepare(self) -> None:  # noqa: B027
         """For slow work, which must let other requests run."""
@@ -27,7 +33,39 @@ class Writer(ABC):
         """An error under status 200, plain or streamed."""
 
 
+class Shape(NamedTuple):
+    """JSON, or a call of a tool."""
+
+    text: str
+    tool: str | None = None
+    custom: bool = False
+    """The tool takes free text and not JSON."""
+
+
 class StreamWriter(Writer):
+    """For an API in which the provider holds a conversation."""
+
+    shape: Shape | None
+    """What the request gets in place of text."""
+    tools: Mapping[str, Shape]
+    """Those that it offers, each with the least call that its schema allows."""
+    turn: int
+    """How many replies of the provider's the conversation holds."""
+
+    def follow(self, script: Sequence[ScriptedReply]) -> str | None:
+        for reply in from_turn(script, self.turn):
+            if reply.tool and reply.tool in self.tools:
+                least = self.tools[reply.tool]
+                made = {} if least.custom else json.loads(least.text)
+                given = json.dumps((made if isinstance(made, dict) else {}) | (reply.arguments or {}))
+                self.shape = least if least.custom or not reply.arguments else least._replace(text=given)
+                break
+            if reply.text is not None:
+                if self.shape and not self.shape.tool and reply.text.lstrip().startswith(("{", "[")):
+                    self.shape = Shape(reply.text)
+                return reply.text
+        return None
+
     @abstractmethod
     def opening(self) -> bytes: ...
 
@@ -46,6 +84,7 @@ class Route(NamedTuple):
 
 
 class Dialect(NamedTuple):
+    name: str
     route: Callable[[str], Route | None]
     paths: tuple[str, ...]
     error: Callable[[int, str | None, str | None], bytes]

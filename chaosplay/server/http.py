@@ -14,16 +14,19 @@ from aiohttp import web
 from chaosplay.clock.virtual import VirtualLoop
 from chaosplay.errors import InputError, stop_the_run
 from chaosplay.provider.provider import Provider, RequestKey
+from chaosplay.scenario.schema import Scenario
 from chaosplay.server import DIALECTS
-from chaosplay.server.dialect import BadRequest, Dialect, Route
+from chaosplay.server.dialect import BadRequest, Dialect, Route, Writer
 from chaosplay.server.wire import JSON, deliver
+from chaosplay.steps import Asked
+from chaosplay.trace.events import PRIMARY
 from chaosplay.trace.requests import Delivery
 
 LARGEST_BODY = 32 * 1024 * 1024
 CONTROL_PREFIX = "/_chaosplay/"
 
-# The user's function gets a base URL of its own for each call.
-CALL_PREFIX = re.compile(r"^/call/(\d{1,9})(?=/)")
+# A program gets a base URL of its own for each call, and for each backup.
+PREFIX = re.compile(r"^(?:/call/(?P<call>\d{1,9}))?(?:/backup/(?P<backup>[\w-]+))?(?=/)")
 # aiohttp logs a traceback, with the bytes, for each malformed request; the client gets its 400 anyway.
 _QUIET = logging.Logger("chaosplay.server", logging.CRITICAL)
 
@@ -34,12 +37,14 @@ class Admission(NamedTuple):
     provider: Provider
     key: RequestKey | None
     delivery: Delivery
+    is_scripted: bool = True
+    """Our own clients always get the usual answer."""
 
 
 class RequestTracker(Protocol):
     """Says whose each request is, and hears how it went."""
 
-    def admit(self, request: web.BaseRequest, api: str, body: bytes) -> Admission: ...
+    def admit(self, request: web.BaseRequest, api: str, body: bytes, writer: Writer) -> Admission: ...
 
     def dismiss(self, delivery: Delivery, fault: str) -> None: ...
 
@@ -55,7 +60,12 @@ class HttpServer:
     """Listens from the moment it is made; `close` ends every connection at once."""
 
     def __init__(
-        self, tracker: RequestTracker, host: str = "127.0.0.1", port: int = 0, control: Handler | None = None
+        self,
+        tracker: RequestTracker,
+        host: str = "127.0.0.1",
+        port: int = 0,
+        control: Handler | None = None,
+        wrap: Callable[[socket.socket], socket.socket] = lambda listener: listener,
     ) -> None:
         self._tracker, self._control = tracker, control
         loop = asyncio.get_running_loop()
@@ -70,7 +80,7 @@ class HttpServer:
         if isinstance(loop, VirtualLoop):
             self.port = loop.listen(self._server)
         else:
-            bound = _bind(host, port)
+            bound = wrap(_bind(host, port))
             self.port = bound.getsockname()[1]
             self._listener = loop.create_task(loop.create_server(self._server, sock=bound, backlog=4096))
         reachable = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}.get(host, host)
@@ -86,7 +96,7 @@ class HttpServer:
         await self._server.shutdown(1)
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        dialect, path = DIALECTS[0], CALL_PREFIX.sub("", request.path)
+        dialect, path = DIALECTS[0], PREFIX.sub("", request.path)
         try:
             for dialect in DIALECTS:
                 if route := dialect.route(path):
@@ -118,8 +128,10 @@ class HttpServer:
             return web.json_response(route.fixed, headers=dialect.headers())
         body = await request.read()
         writer = route.writer(parse_object(body), len(body))
-        provider, key, delivery = self._tracker.admit(request, route.api, body)
-        exchange = provider.accept(key, writer.stream)
+        provider, key, delivery, is_scripted = self._tracker.admit(request, route.api, body, writer)
+        text = writer.follow(provider.settings.replies or ()) if is_scripted else None
+        asked = Asked(writer.stream, route.api.partition("/")[0], writer.model, dialect.name, text)
+        exchange = provider.accept(key, asked)
         try:
             return await deliver(request, exchange, dialect, writer, delivery)
         finally:
@@ -145,3 +157,12 @@ def _bind(host: str, port: int) -> socket.socket:
     except (OSError, UnicodeError, OverflowError) as error:
         reason = str(getattr(error, "strerror", error)).partition(" (while")[0]
         raise InputError(f"Cannot listen on {host}:{port}: {reason}.") from None
+
+
+def backup_named_in(request: web.BaseRequest, scenario: Scenario) -> str:
+    """The primary's name, if the path names none."""
+    found = PREFIX.match(request.path)
+    name = (found and found["backup"]) or PRIMARY
+    if name not in scenario.providers:
+        raise BadRequest(f"its URL names the backup {name}, and the scenario has none of that name.")
+    return name

@@ -1,5 +1,6 @@
 """Plays one exchange's steps as an HTTP response."""
 
+import asyncio
 import email.utils
 import time
 from http.client import responses
@@ -36,6 +37,7 @@ async def deliver(
     while True:
         outputs = await exchange.receive()
         first = outputs[0]
+        delivery.sending(outputs)
         if isinstance(first, Refusal):
             return _refusal(first, dialect, delivery)
         if isinstance(first, Head):
@@ -92,10 +94,9 @@ def _refusal(refusal: Refusal, dialect: Dialect, delivery: Delivery) -> web.Resp
     body = html_page(refusal.status) if refusal.html else dialect.error(refusal.status, refusal.code, None)
     headers = refusal.headers
     if refusal.retry_date_in is not None:
-        # Clients read a date against the wall clock, whichever clock the run is on.
-        headers += (
-            ("Retry-After", email.utils.formatdate(time.time() + refusal.retry_date_in, usegmt=True)),
-        )
+        # Clients read a date against their wall clock, which only the skip clock moves.
+        wall = time.time() + getattr(asyncio.get_running_loop(), "skipped", 0)
+        headers += (("Retry-After", email.utils.formatdate(wall + refusal.retry_date_in, usegmt=True)),)
     delivery.ending, delivery.status, delivery.headers = refusal.status, refusal.status, headers
     delivery.hopeless = is_hopeless(refusal.status, refusal.visible_code)
     usual = {"Content-Type": HTML if refusal.html else JSON, **dialect.headers()}

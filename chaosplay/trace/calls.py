@@ -63,6 +63,7 @@ class Call:
     requests: int = 0
     late_requests: int = 0
     """Requests that went out after the caller had given up."""
+    steps_made: int = 1
     chunks: int = 0
     deadline: float | None = None
     attempts: list[Attempt] = field(default_factory=list)
@@ -77,10 +78,6 @@ class Call:
     def answered(self) -> bool:
         """In full, by the primary or by a backup."""
         return self.outcome == "ok" or (self.outcome == "degraded" and bool(self.content))
-
-    @property
-    def steps_made(self) -> int:
-        return self.attempts[-1].step + 1 if self.attempts else 1
 
     def delivered(self, attempt: Attempt) -> bool:
         """Whether the caller got a good answer from this attempt. Status 200 alone does not show that."""

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
+from chaosplay.steps import ANSWER
 from chaosplay.trace import events as e
 from chaosplay.trace.requests import SeenRequest
 
@@ -101,13 +102,15 @@ def events_of(call: int, group: Group, horizon: float | None) -> Iterator[e.Even
         if is_retry:
             since = min(group[attempt - 1].end or math.inf, request.start)
             yield e.BackoffStarted(since, call, waiting_layer(request), "inferred")
-        yield e.AttemptStarted(request.start, call, attempt, step, e.PRIMARY)
-        yield e.RequestArrived(request.start, e.PRIMARY, call, is_retry)
+        yield e.AttemptStarted(request.start, call, attempt, step, request.provider)
+        yield e.RequestArrived(request.start, request.provider, call, is_retry)
         yield from ending_events(request, call, attempt)
         if request.abandoned:
-            yield e.RequestAbandoned(request.end or 0, e.PRIMARY)
+            yield e.RequestAbandoned(request.end or 0, request.provider)
     if (duration := span(group)) < math.inf:
         verdict: Any = ("ok",) if last.complete else ("error", None, _why_it_failed(last))
+        if last.complete and last.provider != e.PRIMARY:
+            verdict = "degraded", None, f"answered by {last.provider}", ANSWER
         yield e.CallEnded(max(request.end or 0 for request in group), call, duration, *verdict)
     elif horizon:
         duration = e.microseconds(horizon - first.start)

@@ -1,9 +1,10 @@
 """A request, as a server saw it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from chaosplay.trace.events import Ending
+from chaosplay.trace.events import PRIMARY, Ending
 
 
 @dataclass(slots=True)
@@ -17,6 +18,9 @@ class Delivery:
     """The full answer went out."""
     hopeless: bool = False
 
+    def sending(self, outputs: Sequence[object]) -> None:
+        """Called with each batch of a reply's steps, for whoever draws them."""
+
 
 @dataclass(slots=True)
 class SeenRequest(Delivery):
@@ -26,6 +30,7 @@ class SeenRequest(Delivery):
     start: float = 0.0
     end: float | None = None
     api: str = ""
+    provider: str = PRIMARY
     fault: str = ""
     retry_count: int | None = None
     """From the SDK's header; None for a client that sends none."""

@@ -54,8 +54,9 @@ class Trace:
         """True if that is all there is to do with the event."""
         if type(event) is e.AttemptStarted:
             _end_backoff(call, event.at)
-            if event.step:
-                self.totals.later_steps += self.every * max(0, event.step + 1 - call.steps_made)
+            if event.step >= call.steps_made:
+                self.totals.later_steps += self.every * (event.step + 1 - call.steps_made)
+                call.steps_made = event.step + 1
             sent = None if event.queued else event.at
             if event.queued:
                 self.firsts.setdefault("pool", (event.at, call))

@@ -78,7 +78,7 @@ def test_a_users_function_gets_true_outcomes(function, first):
         ("ok", 1),
         ("ok", 1),
     ]
-    assert run["clock"] == "real"
+    assert run["clock"] == "skip"
 
 
 @pytest.mark.parametrize(
@@ -265,7 +265,7 @@ if __name__ == "__main__":
         ('[{kind="status", status=400}]', 100, 2, "never seen to run out"),
         ('[{kind="status", headers={x-should-retry="false"}}]', 100, 2, "never seen to run out"),
         ('[{kind="status"}]', 60, 1, "91.5 s"),
-        ('[{kind="status"}]', 100, 0, "PASS"),
+        ('[{kind="status"}]', 100, 2, "never seen to run out on timeouts"),
     ],
 )
 def test_a_served_worst_case_passes_only_once_the_retries_were_seen_to_run_out(

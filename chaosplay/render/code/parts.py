@@ -17,8 +17,7 @@ def add_ask(source: Source, variable: str, body: str, *imports: str) -> None:
 
 def common_options(source: Source, client: Client, variable: str, http: str) -> dict[str, str]:
     """The base URL of a backup, and the timeout. `http` is the module whose Timeout the library takes."""
-    options = {} if variable == "client" else {"base_url": f'os.environ["{variable.upper()}_BASE_URL"]'}
-    source.needs(*["os"] * bool(options))
+    options = {} if variable == "client" else {"base_url": f"{variable.upper()}_URL"}
     if isinstance(client.timeout, Timeouts):
         source.needs(http)
         options["timeout"] = invocation(

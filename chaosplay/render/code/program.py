@@ -5,7 +5,7 @@ from collections import Counter
 
 from chaosplay.layers.layer import Wrapper
 from chaosplay.pysource import Source
-from chaosplay.scenario.schema import Scenario
+from chaosplay.scenario.schema import Scenario, backup_variable
 from chaosplay.text import printable
 
 
@@ -17,7 +17,13 @@ def python_for(scenario: Scenario) -> str:
     # Users' names for their backups stay out of the code, but for a comment.
     backups = list(dict.fromkeys(layer.backup for layer in client.layers if layer.backup))
     for count, name in enumerate(backups, 1):
-        source.add(f"# backup_{count} is the backup $name.", name=ascii(name))
+        source.add(
+            f"# backup_{count} is the backup $name. chaosplay sets the second variable.\n"
+            f'BACKUP_{count}_URL = os.environ.get("BACKUP_{count}_BASE_URL") '
+            f'or os.environ["{backup_variable(name)}"]',
+            "os",
+            name=ascii(name),
+        )
         write(source, client.bare(), f"backup_{count}")
     _add_call(source, scenario, backups)
     run = 'call("Say hello.")' if client.sync else 'asyncio.run(call("Say hello."))'

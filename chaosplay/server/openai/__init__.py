@@ -32,6 +32,7 @@ def _environment(origin: str) -> dict[str, str]:
 
 
 DIALECT = Dialect(
+    "openai",
     _route,
     tuple(f"/v1/{api}" for api in (*_WRITERS, "models")),
     error_json,

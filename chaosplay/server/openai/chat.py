@@ -7,7 +7,7 @@ from typing import Any
 
 from chaosplay.server.dialect import BadRequest, StreamWriter, sse, table, tokens, unique_id
 from chaosplay.server.openai.errors import inband_error_object
-from chaosplay.server.openai.request import model_of, shape_of
+from chaosplay.server.openai.request import Offered, model_of, shape_of, turns_in
 
 
 class Chat(StreamWriter):
@@ -16,13 +16,17 @@ class Chat(StreamWriter):
             raise BadRequest("'messages' is required, and must be an array.")
         self.stream = body.get("stream") is True
         self._wants_usage = self.stream and table(body, "stream_options").get("include_usage") is True
-        self._size, self._shape = size, shape_of(body, table(body, "response_format"))
-        self._head = {"id": unique_id("chatcmpl-"), "created": int(time.time()), "model": model_of(body)}
-        self._finish_reason = "tool_calls" if self._shape and self._shape.tool else "stop"
+        self._size, self.shape = size, shape_of(body, table(body, "response_format"))
+        self.model, self.tools, self.turn = model_of(body), Offered(body), turns_in(body["messages"])
+        self._head = {"id": unique_id("chatcmpl-"), "created": int(time.time()), "model": self.model}
         self._shape_sent = False
         self._choices = body.get("n") or 1
         if type(self._choices) is not int or not 1 <= self._choices <= 128:
             raise BadRequest("'n' must be from 1 to 128.")
+
+    @property
+    def _finish_reason(self) -> str:
+        return "tool_calls" if self.shape and self.shape.tool else "stop"
 
     def whole(self, text: str) -> bytes:
         def choice() -> dict[str, Any]:
@@ -36,7 +40,7 @@ class Chat(StreamWriter):
 
     def chunk(self, text: str) -> bytes:
         # A shaped answer goes out whole in the first chunk; the others keep the stream's rhythm.
-        sent, self._shape_sent = self._shape_sent, bool(self._shape)
+        sent, self._shape_sent = self._shape_sent, bool(self.shape)
         return self._delta(lambda: {} if sent else self._content(text, index=0))
 
     def finish(self, text: str) -> bytes:
@@ -48,7 +52,7 @@ class Chat(StreamWriter):
         return sse(error) if self.stream else json.dumps(error).encode()
 
     def _content(self, text: str, **place: int) -> dict[str, Any]:
-        shape = self._shape
+        shape = self.shape
         if not (shape and shape.tool):
             return {"content": shape.text if shape else text}
         kind, field = ("custom", "input") if shape.custom else ("function", "arguments")
@@ -65,5 +69,5 @@ class Chat(StreamWriter):
 
     def _usage(self, text: str) -> dict[str, int]:
         read = tokens(self._size)
-        written = self._choices * tokens(len(self._shape.text if self._shape else text))
+        written = self._choices * tokens(len(self.shape.text if self.shape else text))
         return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}

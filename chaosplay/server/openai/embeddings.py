@@ -18,11 +18,11 @@ _CENTRED = [byte - 127.5 for byte in range(256)]
 
 class Embeddings(Writer):
     def __init__(self, body: dict[str, Any], size: int) -> None:
-        given, self._model, self._size = body.get("input"), model_of(body), size
+        given, self.model, self._size = body.get("input"), model_of(body), size
         if not isinstance(given, str | list) or not given:
             raise BadRequest("'input' is required, and must be a string or an array.")
         inputs = [given] if isinstance(given, str) or isinstance(given[0], int) else given
-        self._dimensions = body.get("dimensions") or (3072 if "large" in self._model else 1536)
+        self._dimensions = body.get("dimensions") or (3072 if "large" in self.model else 1536)
         if len(inputs) > _MOST_INPUTS:
             raise BadRequest(f"'input' holds more than {_MOST_INPUTS} items.")
         if not isinstance(self._dimensions, int) or not 0 < self._dimensions <= _MOST_DIMENSIONS:
@@ -39,7 +39,7 @@ class Embeddings(Writer):
 
     def whole(self, text: str) -> bytes:
         usage = dict.fromkeys(("prompt_tokens", "total_tokens"), tokens(self._size))
-        rest = json.dumps({"object": "list", "model": self._model, "usage": usage})
+        rest = json.dumps({"object": "list", "model": self.model, "usage": usage})
         return b'{"data": [%b], %b' % (b", ".join(self._items), rest[1:].encode())
 
     def error(self, code: str) -> bytes:

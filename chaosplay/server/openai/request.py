@@ -1,20 +1,13 @@
 """What a request asks for in place of the usual text, in either API's form."""
 
 import json
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+from typing import Any
 
-from chaosplay.server.dialect import table
+from chaosplay.server.dialect import Shape, table
 from chaosplay.server.examples import minimal_instance
 from chaosplay.steps import ANSWER
-
-
-class Shape(NamedTuple):
-    """JSON, or a call of a tool."""
-
-    text: str
-    tool: str | None = None
-    custom: bool = False
-    """The tool takes free text and not JSON."""
 
 
 def model_of(body: dict[str, Any]) -> str:
@@ -31,10 +24,40 @@ def shape_of(body: dict[str, Any], text_format: dict[str, Any]) -> Shape | None:
         names = tools if choice == "required" else _tools([choice])
     # LangChain's agents add the tool for structured output last.
     for kind, name in (tool for tool in reversed(tools) if tool in names):
-        custom = kind == "custom"
-        return Shape(ANSWER if custom else _json(tools[kind, name].get("parameters")), name, custom)
+        return _least_call(kind, name, tools[kind, name])
     as_json = text_format.get("type") in ("json_schema", "json_object")
     return Shape(_json(table(text_format, "json_schema", text_format).get("schema"))) if as_json else None
+
+
+def _least_call(kind: str, name: str, tool: dict[str, Any]) -> Shape:
+    return Shape(ANSWER if kind == "custom" else _json(tool.get("parameters")), name, kind == "custom")
+
+
+class Offered(Mapping[str, Shape]):
+    """The tools that may be called. Few ever are, so a call is made up only when it is asked for."""
+
+    def __init__(self, body: dict[str, Any]) -> None:
+        listed = _tools(body.get("tools")) if body.get("tool_choice") != "none" else {}
+        self._tools = {name: (kind, name, tool) for (kind, name), tool in listed.items()}
+
+    def __getitem__(self, name: str) -> Shape:
+        return _least_call(*self._tools[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._tools)
+
+    def __len__(self) -> int:
+        return len(self._tools)
+
+
+def turns_in(items: object) -> int:
+    """The Responses API gives each part of a reply an item of its own, so a row of them is one turn."""
+
+    def is_the_providers(item: object) -> bool:
+        kinds = ("function_call", "custom_tool_call", "reasoning")
+        return isinstance(item, dict) and (item.get("role") == "assistant" or item.get("type") in kinds)
+
+    return sum(found for found, _ in groupby(items if isinstance(items, list) else (), key=is_the_providers))
 
 
 def _tools(listed: object) -> dict[tuple[str, str], dict[str, Any]]:

@@ -2,12 +2,13 @@
 
 import itertools
 import json
+import re
 import time
 from typing import Any
 
 from chaosplay.server.dialect import BadRequest, StreamWriter, sse, table, tokens, unique_id
 from chaosplay.server.openai.errors import inband_error_object
-from chaosplay.server.openai.request import model_of, shape_of
+from chaosplay.server.openai.request import Offered, model_of, shape_of, turns_in
 
 # An output item's type, the field that holds its text, and its id's prefix.
 _MESSAGE, _FUNCTION = ("message", "text", "msg_"), ("function_call", "arguments", "fc_")
@@ -19,11 +20,18 @@ class Responses(StreamWriter):
         if not any(key in body for key in ("input", "prompt", "previous_response_id", "conversation")):
             raise BadRequest("'input' is required.")
         self.stream = body.get("stream") is True
-        self._id, self._model, self._size = unique_id("resp_"), model_of(body), size
+        self.model, self.tools, self._size = model_of(body), Offered(body), size
+        # We store no conversation, so a reply's id says how many turns it ends.
+        earlier = re.fullmatch(r"resp_\w{24}t(\d{1,6})", str(body.get("previous_response_id")))
+        self.turn = turns_in(body.get("input")) + (int(earlier[1]) if earlier else 0)
+        self._id = f"{unique_id('resp_')}t{self.turn + 1}"
         self._format = table(table(body, "text"), "format", default={"type": "text"})
-        self._shape = shape = shape_of(body, self._format)
+        self.shape = shape_of(body, self._format)
         self._shape_sent = False
         self._sequence = itertools.count()
+
+    async def prepare(self) -> None:
+        shape = self.shape
         self._call = {"call_id": unique_id("call_"), "name": shape.tool} if shape and shape.tool else {}
         tool = _CUSTOM_TOOL if shape and shape.custom else _FUNCTION
         self._kind, self._field, prefix = tool if self._call else _MESSAGE
@@ -32,7 +40,7 @@ class Responses(StreamWriter):
         self._place |= {} if self._call else {"content_index": 0, "logprobs": []}
 
     def whole(self, text: str) -> bytes:
-        return json.dumps(self._completed(self._shape.text if self._shape else text)).encode()
+        return json.dumps(self._completed(self.shape.text if self.shape else text)).encode()
 
     def opening(self) -> bytes:
         begun = self._response("in_progress")
@@ -42,13 +50,13 @@ class Responses(StreamWriter):
         return events + self._part_event("added", "")
 
     def chunk(self, text: str) -> bytes:
-        if self._shape:
+        if self.shape:
             # A shaped answer goes out whole in the first chunk; the others keep the stream's rhythm.
-            text, self._shape_sent = "" if self._shape_sent else self._shape.text, True
+            text, self._shape_sent = "" if self._shape_sent else self.shape.text, True
         return self._event(f"{self._topic}.delta", **self._place, delta=text)
 
     def finish(self, text: str) -> bytes:
-        text = self._shape.text if self._shape else text
+        text = self.shape.text if self.shape else text
         name = {"name": self._call["name"]} if self._kind == "function_call" else {}
         done = self._event(f"{self._topic}.done", **self._place, **name, **{self._field: text})
         done += self._part_event("done", text)
@@ -99,7 +107,7 @@ class Responses(StreamWriter):
             "object": "response",
             "created_at": int(time.time()),
             "status": status,
-            "model": self._model,
+            "model": self.model,
             "output": [],
             "error": None,
             "incomplete_details": None,

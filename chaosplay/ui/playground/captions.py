@@ -1,7 +1,7 @@
 """What the playground says of its state: in the bars, on the picture's frame, and beneath the story."""
 
 from chaosplay.render import story
-from chaosplay.render.cells import Line
+from chaosplay.render.cells import Line, fit
 from chaosplay.render.settings import describe_changes
 from chaosplay.text import percent, seconds
 from chaosplay.ui.playground.session import Session
@@ -32,6 +32,8 @@ def status(session: Session, now: float, is_held: bool) -> Line:
     elif result.trace.ended:
         state = ("done", "text*") if result.complete else ("stopped", "degraded*")
         clock = f"{result.conditions.clock} clock · {seconds(result.trace.now)} "
+    elif session.program:
+        state, clock = ("starting your program" if run else "ready", "dim*"), f"{session.next_clock()} clock "
     else:
         settled = result.prediction and result.prediction.settled
         predicting = (
@@ -45,6 +47,9 @@ def status(session: Session, now: float, is_held: bool) -> Line:
 def heading(session: Session) -> Line:
     """A title describes its scenario as it was written."""
     document, original = session.document, session.uncured
+    if session.program:
+        provider = story.set_up(document.scenario)["provider"]
+        return [(fit(session.program.label, 40).rstrip(), "text!"), (f" · provider: {provider}", "text")]
     if original.is_edited:
         return [("edited: ", "degraded!"), (story.summed_up(document.scenario), "text!")]
     title = document.scenario.title or f"{document.name}: {story.summed_up(original.scenario)}"
@@ -59,16 +64,40 @@ def remarks(session: Session, has_findings: bool) -> list[Line]:
     if session.brought_along and not result.begun:
         brought = session.brought_along.replace("default → ", "")
         return [[("Also set, so that there is something to see: ", "accent!"), (brought, "text")]]
+    if session.program and not (session.busy or result.begun):
+        said = (
+            "It is run once against a healthy provider, "
+            "and then against this one. It needs nothing installed."
+        )
+        return [[(said, "text")]]
     if session.busy and result.trace.changes:
         return [[(story.state_of_play(result), "text")]]
     changes = describe_changes(session.pinned.scenario, document.scenario) if session.pinned else ""
-    note = "" if document.is_edited or (result.trace.ended and has_findings) else document.scenario.note
+    note = (
+        ""
+        if session.program or document.is_edited or (result.trace.ended and has_findings)
+        else document.scenario.note
+    )
     return [[(f"Changed: {changes}", "ok!")]] if changes else [[(note, "text")]] if note else []
 
 
 def hints(session: Session, pane: list[Hint], has_cure: bool) -> list[Hint]:
     """The most useful first. `pane` are those of the pane in focus."""
     undo = [Hint("u", "undo")] * bool(session.reason)
+    if session.program:
+        first = (
+            [Hint("s", "stop"), Hint("< >", "speed", "greater_than_sign")]
+            if session.busy
+            else [Hint("r", "run")]
+        )
+        return [
+            *first,
+            Hint("o", "output"),
+            Hint("/", "find", "slash"),
+            Hint("p", "presets"),
+            *pane,
+            Hint("i", "findings"),
+        ]
     if session.busy:
         frozen = quick_edits.frozen_rule(session.document, session.now) is not None
         hints = [Hint("s", "stop"), Hint("space", "pause"), Hint("< >", "speed", "greater_than_sign")]

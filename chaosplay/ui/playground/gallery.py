@@ -35,11 +35,18 @@ def _open(entry: Entry) -> Document:
 
 
 def presets_as_choices(
-    show: Callable[[Callable[[], Document]], None],
-) -> dict[Choice, Callable[[], Document]]:
+    show: Callable[[Callable[[], Document]], None], ask_for_program: Callable[[], None]
+) -> dict[Choice, Callable[[], Document] | None]:
     """In the gallery's order, each with what opens it."""
     note = "One call by a default client to a healthy provider. Press / to add a fault."
-    found = {Choice(BLANK, "", note, partial(show, blank), _START): blank}
+    found: dict[Choice, Callable[[], Document] | None] = {
+        Choice(BLANK, "", note, partial(show, blank), _START): blank
+    }
+    note = (
+        "Runs your own command against the provider, on a clock that "
+        "skips its waits. Presets then play against it."
+    )
+    found[Choice("My own program", "", note, ask_for_program, _START)] = None
     order = " ".join(SYMPTOMS.values()).split()
     for each in sorted(catalogue(), key=lambda each: order.index(each.name) if each.symptom else -1):
         opener = partial(_open, each)
@@ -53,8 +60,10 @@ def presets_as_choices(
 class Gallery(Picker):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]  # noqa: RUF012
 
-    def __init__(self, show: Callable[[Callable[[], Document]], None]) -> None:
-        self._openers = presets_as_choices(show)
+    def __init__(
+        self, show: Callable[[Callable[[], Document]], None], ask_for_program: Callable[[], None]
+    ) -> None:
+        self._openers = presets_as_choices(show, ask_for_program)
         super().__init__(
             "What is going wrong?", list(self._openers), hint="type a symptom, such as 429 or hang"
         )
@@ -97,7 +106,7 @@ class Gallery(Picker):
             self.on_unmount()
             self._previewed, self._result, self._job = choice, None, None
             try:
-                scenario = self._openers[choice]().scenario if choice else None
+                scenario = opener().scenario if choice and (opener := self._openers[choice]) else None
             except InputError:
                 # Its note says why.
                 scenario = None

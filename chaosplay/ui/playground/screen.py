@@ -1,6 +1,7 @@
 """The playground: knobs, a live timeline, and the prediction beside it."""
 
 import math
+import shlex
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, ClassVar, cast
 
@@ -13,6 +14,7 @@ from chaosplay.clock.spec import INSTANT, REAL, Clock
 from chaosplay.errors import InputError
 from chaosplay.jobs import Job
 from chaosplay.live.preload import preload
+from chaosplay.programs.program import Program
 from chaosplay.render.cells import Line
 from chaosplay.render.scene import Scene
 from chaosplay.render.settings import describe_changes
@@ -25,7 +27,7 @@ from chaosplay.ui.playground.session import Reason, Session, next_speed
 from chaosplay.ui.widgets import quick_edits
 from chaosplay.ui.widgets.bars import Hint
 from chaosplay.ui.widgets.canvas import Canvas
-from chaosplay.ui.widgets.dialogs import Choice
+from chaosplay.ui.widgets.dialogs import Choice, Prompt
 from chaosplay.ui.widgets.knobs import Knobs
 from chaosplay.ui.widgets.run_screen import RunScreen
 from chaosplay.ui.widgets.timeline import Walk
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
 # Long enough for the first frame and its prediction to be out before the libraries take the CPU.
 _PRELOAD_AFTER = 0.3
 _PREDICTION_PATIENCE = 0.015
+_FOR_OUR_CLIENTS = ("fix", "breaker", "tune", "code", "curve")
 _UNSAVED = "The knobs have changes that are not saved. w saves them; q again quits."
 
 
@@ -57,6 +60,7 @@ class Playground(RunScreen):
         Binding("e", "endless", "Keep the load going until stopped"),
         Binding("t", "tune", "Tune: find settings that meet the gate"),
         Binding("c", "code", "Show this client as plain Python"),
+        Binding("o", "output", "Show your program's output"),
         Binding("o", "open", "Open a scenario file"),
         Binding("w,ctrl+s", "save", "Save the knobs as a file"),
         Binding("W", "save_run", "Save the run, for replay"),
@@ -92,6 +96,7 @@ class Playground(RunScreen):
     def on_mount(self) -> None:
         self.session.wake = lambda: self.post_message(self.Predicted())
         self.session.predict()
+        self._small_curve.display = not self.session.program
         self.knobs.focus()
         self.set_interval(0.5, self.files.reload_if_edited)
         self.set_timer(_PRELOAD_AFTER, self._preload)
@@ -103,6 +108,8 @@ class Playground(RunScreen):
             self.tuner.close()
 
     def _preload(self) -> None:
+        if self.session.program:
+            return
         agent = Client.model_validate(
             {"library": "langchain", "layers": [{"kind": "retry", "via": "middleware"}]}
         )
@@ -115,6 +122,8 @@ class Playground(RunScreen):
     def may_advise(self) -> bool:
         """The prediction comes first, and a run on the real clock must have the CPU to itself."""
         run, prediction = self.session.run, self.session.result.prediction
+        if self.session.program:
+            return self.session.result.is_measured
         return bool(prediction and prediction.settled) and not (run and run.clock.is_real)
 
     def poll(self) -> bool:
@@ -142,12 +151,12 @@ class Playground(RunScreen):
             # Painting takes the interpreter from a run that is short of CPU.
             self._frames += 1
             return self._frames % 3 == 0
-        return changed or session.busy or not (prediction and prediction.settled)
+        return changed or session.busy or not (session.program or (prediction and prediction.settled))
 
     def _follow_curve(self) -> bool:
         """It waits for the run and the prediction."""
         asked_for = self.timeline.walk is self.curve
-        is_free = self.may_advise() and not self.session.busy and self.is_current
+        is_free = self.may_advise() and not (self.session.busy or self.session.program) and self.is_current
         return self.curve.follow(is_free, asked_for)
 
     @on(Predicted)
@@ -162,7 +171,7 @@ class Playground(RunScreen):
         if self.session.predictor:
             self.session.predictor.has_news.wait(_PREDICTION_PATIENCE)
         self.poll()
-        (self if self.session.result.prediction else self.knobs).redraw()
+        (self if self.session.result.prediction or self.session.program else self.knobs).redraw()
 
     def status(self) -> Line:
         return captions.status(self.session, self.scene().now, self._held is not None)
@@ -174,7 +183,10 @@ class Playground(RunScreen):
         return (
             []
             if self.session.busy
-            else [("Press r to run", "accent!"), (" the real client, and compare.", "dim")]
+            else [
+                ("Press r to run", "accent!"),
+                (" your program." if self.session.program else " the real client, and compare.", "dim"),
+            ]
         )
 
     def remarks(self) -> list[Line]:
@@ -233,11 +245,18 @@ class Playground(RunScreen):
             self.say("")
         elif run:
             self._held = self.session.scene().frozen()
-            self.say("The picture is held. On the real clock the run itself goes on; space catches up.")
+            self.say("The picture is held. On this clock the run itself goes on; space catches up.")
 
     def action_speed(self, faster: bool) -> None:
         session = self.session
         pace = session.run.pace if session.run else None
+        if session.program:
+            session.clock = Clock(
+                max(1.0, next_speed((session.clock and session.clock.speed) or 5.0, faster))
+            )
+            session.keep_pace()
+            self.say(f"Waits are skipped at {session.clock}.".replace("at instant", "at once"))
+            return
         speed = next_speed(pace.speed if pace else session.next_clock().speed or 1.0, faster)
         if speed == math.inf and session.result.endless:
             return
@@ -320,6 +339,8 @@ class Playground(RunScreen):
         self.redraw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in _FOR_OUR_CLIENTS or action == "output":
+            return (action == "output") == bool(self.session.program)
         if action in ("walk", "walk_list", "take_tuned"):
             return self.knobs.typing is None and bool(self.timeline.walk if action == "walk" else self.tuner)
         return True
@@ -374,7 +395,23 @@ class Playground(RunScreen):
     def action_presets(self) -> None:
         from chaosplay.ui.playground.gallery import Gallery
 
-        self.app.push_screen(Gallery(self.files.open_with))
+        self.app.push_screen(Gallery(self.files.open_with, self.ask_for_program))
+
+    def action_output(self) -> None:
+        self.show_output(self.session.output)
+
+    def ask_for_program(self) -> None:
+        def use(text: str) -> None:
+            self.session.use(Program.typed(text))
+            self._small_curve.display = not self.session.program
+            self.open(self.session.document)
+
+        hint = (
+            "Its command, such as: python app.py. For a service: "
+            "--url URL -- COMMAND. Empty goes back to our clients."
+        )
+        typed = shlex.join(self.session.program.flags()).removeprefix("-- ") if self.session.program else ""
+        self.app.push_screen(Prompt("My own program", typed, use, hint))
 
     def action_open(self) -> None:
         self.files.ask_to_open()
@@ -388,7 +425,7 @@ class Playground(RunScreen):
     def further_choices(self) -> list[Choice]:
         from chaosplay.ui.playground.gallery import presets_as_choices
 
-        found = presets_as_choices(self.files.open_with)
+        found = presets_as_choices(self.files.open_with, self.ask_for_program)
         return [each._replace(group="preset", words=f"{each.group} {each.words}") for each in found]
 
 

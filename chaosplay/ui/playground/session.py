@@ -2,11 +2,11 @@
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
-from chaosplay.clock.spec import INSTANT, REAL, Clock
+from chaosplay.clock.spec import INSTANT, REAL, SKIP, Clock
 from chaosplay.errors import InputError
 from chaosplay.jobs import Job
 from chaosplay.live.limits import check_playable
@@ -14,14 +14,19 @@ from chaosplay.live.run import LiveRun
 from chaosplay.model.prediction import Prediction
 from chaosplay.model.predictor import predicting
 from chaosplay.model.simulation import Change
+from chaosplay.programs.program import Observed, Program
 from chaosplay.render.scene import Scene
 from chaosplay.render.settings import changed_keys, describe_changes
 from chaosplay.results.play import auto_clock, caught_up, slow_pool_notice
-from chaosplay.results.result import Result
+from chaosplay.results.result import Conditions, Result
 from chaosplay.scenario.document import Document
 from chaosplay.scenario.schema import Scenario
 from chaosplay.trace.trace import Trace
 from chaosplay.ui.playground.needs import with_needs
+from chaosplay.ui.widgets.knob_rows import Parts
+
+if TYPE_CHECKING:
+    from chaosplay.programs.run import ProgramRun
 
 SPEEDS = (0.1, 0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1000.0)
 # A run with no end is predicted this far ahead, and further as it goes, up to so many calls.
@@ -53,14 +58,23 @@ class _Cured(NamedTuple):
 
 
 class Session:
-    """Nothing here blocks. `poll` takes in what the other threads have produced."""
+    """Nothing here blocks for long. `poll` takes in what the other threads have produced."""
 
-    def __init__(self, document: Document, clock: str | None = None, tier: str | None = None) -> None:
+    def __init__(
+        self,
+        document: Document,
+        clock: str | None = None,
+        tier: str | None = None,
+        program: Program | None = None,
+    ) -> None:
+        self.program = program
+        self.output: Iterable[str] = ()
+        """Of the program, in its latest run."""
         self.clock = Clock.named(clock or "auto")
         self.tier = tier
         document.scenario.gate.on_tier_if_any(tier)
         self.document = document
-        self.result = Result(document.scenario, name=document.name)
+        self.result = self._unplayed()
         self.pinned: Result | None = None
         self.history: deque[Document] = deque(maxlen=200)
         self.run: LiveRun | None = None
@@ -79,6 +93,10 @@ class Session:
     @property
     def busy(self) -> bool:
         return self.run is not None or self._starting is not None
+
+    @property
+    def parts(self) -> Parts:
+        return "no client" if self.program else "all"
 
     @property
     def marked(self) -> set[str]:
@@ -119,7 +137,26 @@ class Session:
             self.result, self.now, self.pinned, gate.on_tier(self.tier) if self.tier in gate.tiers else gate
         )
 
+    def _unplayed(self) -> Result:
+        program = Observed(self.program.label, self.program.form) if self.program else None
+        return Result(
+            self.document.scenario, name=self.document.name, conditions=Conditions(program=program)
+        ).as_observed()
+
+    def use(self, program: Program | None) -> None:
+        """In place of the scenario's client."""
+        self.close()
+        self.program, self.output, self.pinned, self._cures = program, (), None, []
+        self.predict()
+
+    def keep_pace(self) -> None:
+        """Tell a program's run of the clock's new speed."""
+        if self.run and self.program and self.clock and self.clock.speed:
+            cast("ProgramRun", self.run).set_speed(self.clock.speed)
+
     def next_clock(self) -> Clock:
+        if self.program:
+            return REAL if self.clock == REAL else SKIP
         scenario = self.document.scenario
         return REAL if scenario.client.sync else self.clock or auto_clock(scenario, self.result.prediction)
 
@@ -178,14 +215,19 @@ class Session:
 
     def predict(self) -> None:
         """Forget the last run, and predict the knobs as they stand."""
-        self.result = Result(self.document.scenario, name=self.document.name)
+        self.result = self._unplayed()
         self._outlook = _FIRST_OUTLOOK
         self._predict_again()
 
     def start(self, clock: Clock | None = None, then: Callable[[], None] | None = None) -> None:
         self._abandon_run()
         result = self.result
-        if result.trace.changes or result.endless or result.scenario != self.document.scenario:
+        if (
+            self.program
+            or result.trace.changes
+            or result.endless
+            or result.scenario != self.document.scenario
+        ):
             self.predict()
         else:
             self.result = Result(result.scenario, prediction=result.prediction, name=self.document.name)
@@ -231,10 +273,22 @@ class Session:
             self.problem, self._starting, self.predictor = str(job.error), None, None
         elif job and job.latest:
             self.result = replace(self.result, prediction=job.latest)
-        if self._starting:
+        if self._starting and self.program:
+            self._start_program(self.program)
+        elif self._starting:
             self._start_when_predicted(*self._starting)
         if self.run:
             self._follow(self.run)
+
+    def _start_program(self, program: Program) -> None:
+        from chaosplay.programs.run import ProgramRun
+
+        self._starting = None
+        try:
+            self.run = run = ProgramRun(self.document.scenario, program, self.clock)
+            self.output = run.output
+        except InputError as error:
+            self.problem = str(error)
 
     def _start_when_predicted(self, clock: Clock | None) -> None:
         scenario, prediction = self.document.scenario, self.result.prediction
@@ -278,6 +332,10 @@ class Session:
                 then()
 
     def _predict_again(self) -> None:
+        if self.program:
+            self._changes_predicted = len(self.result.changes)
+            return
+
         def bounded(scenario: Scenario) -> Scenario:
             load = scenario.load
             if not load.endless:
@@ -297,4 +355,7 @@ class Session:
 
     def _abandon_run(self) -> None:
         self.stop()
+        if self.run and self.program:
+            # Until its processes are gone.
+            self.run.wait(3)
         self.run = None

@@ -10,7 +10,7 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
-from chaosplay.render.cells import Line, fit, wrapped
+from chaosplay.render.cells import Line, fit
 from chaosplay.render.scene import Scene
 from chaosplay.render.served import appears_to_have
 from chaosplay.render.story import set_up
@@ -19,7 +19,6 @@ from chaosplay.ui.watch.state import WatchState
 from chaosplay.ui.widgets import quick_edits
 from chaosplay.ui.widgets.bars import Hint
 from chaosplay.ui.widgets.canvas import Canvas
-from chaosplay.ui.widgets.dialogs import TextDialog
 from chaosplay.ui.widgets.knobs import Knobs
 from chaosplay.ui.widgets.run_screen import RunScreen
 
@@ -39,7 +38,7 @@ class Watch(RunScreen):
     def __init__(self, watching: WatchState) -> None:
         super().__init__()
         self.watching = watching
-        self.knobs = Knobs(watching, provider_only=True)
+        self.knobs = Knobs(watching)
         self._output = Canvas(self._draw_output, id="output")
         self._inferred_at = 0.0
 
@@ -101,9 +100,6 @@ class Watch(RunScreen):
         provider = [Hint("c", "clear"), Hint("z", "freeze"), Hint("← →", "turn", "right")]
         return [*command, *provider, Hint("tab", "pane"), Hint("i", "findings")]
 
-    def _output_lines(self) -> list[str]:
-        return [printable(Text.from_ansi(line).plain) for line in list(self.watching.output)]
-
     def _draw_output(self, width: int, height: int) -> list[Line]:
         status = self.watching.command.status if self.watching.command else None
         state = "running" if status is None else f"exited with {status}"
@@ -116,10 +112,7 @@ class Watch(RunScreen):
         ]
 
     def action_output(self) -> None:
-        def draw(width: int) -> list[Line]:
-            return [row for line in self._output_lines() for row in wrapped([(line, "text")], width)]
-
-        self.app.push_screen(TextDialog("Output", draw))
+        self.show_output(self.watching.output)
 
     def action_run(self) -> None:
         self.watching.end_command()

@@ -11,6 +11,7 @@ from chaosplay.render.served import describe
 from chaosplay.render.settings import describe_changes
 from chaosplay.results.served import served_result
 from chaosplay.scenario.document import Document
+from chaosplay.ui.widgets.knob_rows import Parts
 
 # Calls are inferred afresh for each picture, so the screen looks at fewer requests than the server keeps.
 _ON_SCREEN = 1500
@@ -18,6 +19,8 @@ _OUTPUT_LINES = 2000
 
 
 class WatchState:
+    parts: Parts = "provider"
+
     def __init__(
         self,
         document: Document,
@@ -42,7 +45,9 @@ class WatchState:
         if self.words:
             self.end_command()
             self.output.clear()
-            self.command = Command(self.words, self.service.origin, self.output.append)
+            self.command = Command(
+                self.words, self.service.origin, self.document.scenario.backups, self.output.append
+            )
 
     def end_command(self) -> None:
         if self.command:

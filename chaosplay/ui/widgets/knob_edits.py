@@ -13,7 +13,7 @@ from chaosplay.scenario import edits
 from chaosplay.scenario.document import Document
 from chaosplay.scenario.faults import FAULTS
 from chaosplay.text import quoted
-from chaosplay.ui.widgets.knob_rows import Knob
+from chaosplay.ui.widgets.knob_rows import SELECTORS, Knob
 
 
 def kinds_of(list_path: str) -> dict[str, type[Kind]]:
@@ -121,9 +121,7 @@ def added(document: Document, list_path: str, kind: str) -> Document:
     item = {"kind": kind, **kinds_of(list_path)[kind].example}
     if list_path.endswith("faults"):
         # Behind a rule that takes every request, a new one would never apply.
-        takes_all = (
-            at for at, old in enumerate(items) if not old.keys() & {"first", "probability", "from", "until"}
-        )
+        takes_all = (at for at, old in enumerate(items) if not old.keys() & set(SELECTORS))
         position = next(takes_all, len(items))
     else:
         position = document.scenario.client.place_for(LAYERS[kind])

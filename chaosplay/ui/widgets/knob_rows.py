@@ -10,13 +10,14 @@ from chaosplay.render.settings import show_value
 from chaosplay.scenario import edits
 from chaosplay.scenario.client import Client
 from chaosplay.scenario.document import Document
-from chaosplay.scenario.faults import FAULTS
+from chaosplay.scenario.faults import FAULTS, Fault
 from chaosplay.scenario.schema import Server
 
 # Kinds whose knob shows as "off" while the scenario has none, and what that knob is called.
 _COMMON_FAULTS = {"status": "error status", "stall": "stream stall"}
 _COMMON_LAYERS = {"retry": "outer retries", "breaker": "breaker", "deadline": "deadline"}
-SELECTORS = ("first", "probability", "from", "until")
+Parts = Literal["all", "no client", "provider"]
+SELECTORS = ("first", "skip", "model", "api", "probability", "from", "until")
 
 
 @dataclass(frozen=True)
@@ -53,19 +54,19 @@ def typed_form(knob: Knob, document: Document) -> str:
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(written(value))
 
 
-def knobs_for(document: Document, everything: bool, provider_only: bool = False) -> list[Knob]:
-    return list(_Builder(document, everything).all(provider_only))
+def knobs_for(document: Document, everything: bool, parts: Parts = "all") -> list[Knob]:
+    return list(_Builder(document, everything).all(parts))
 
 
 class _Builder:
     def __init__(self, document: Document, everything: bool) -> None:
         self._document, self._scenario, self._everything = document, document.scenario, everything
 
-    def all(self, provider_only: bool) -> Iterator[Knob]:
+    def all(self, parts: Parts) -> Iterator[Knob]:
         scenario = self._scenario
         yield Knob("heading", "Provider")
         yield from self._server(scenario.server, "server", _COMMON_FAULTS)
-        if not provider_only:
+        if parts != "provider":
             for name, backup in scenario.backups.items():
                 path = f"backups.{name}"
                 yield Knob("item", f"backup {name}", path, help="A further server, for fallbacks.", item=path)
@@ -74,11 +75,16 @@ class _Builder:
                 yield Knob(
                     "add", "+ backup", "backups", help="Adds a further server, for a fallback layer to call."
                 )
-            yield Knob("heading", "Client")
-            yield from self._keys(scenario.client, "client")
-            yield from self._list(scenario.client.layers, "client.layers", LAYERS, _COMMON_LAYERS, "layer")
+            if parts == "all":
+                yield Knob("heading", "Client")
+                yield from self._keys(scenario.client, "client")
+                yield from self._list(
+                    scenario.client.layers, "client.layers", LAYERS, _COMMON_LAYERS, "layer"
+                )
             yield Knob("heading", "Load")
-            yield from self._keys(scenario.load, "load")
+            yield from (
+                knob for knob in self._keys(scenario.load, "load") if parts == "all" or knob.label != "steps"
+            )
             tiers = [
                 (f"Gate, tier {name}", f"gate.tiers.{name}", tier)
                 for name, tier in scenario.gate.tiers.items()
@@ -126,7 +132,7 @@ class _Builder:
     def _keys(self, table: Table, path: str, item: str = "") -> Iterator[Knob]:
         main_key = getattr(table, "main_key", None)
         names = [name for name, info in table.described().items() if info.key and name != main_key]
-        for name in sorted(names, key=lambda name: name in SELECTORS):
+        for name in sorted(names, key=lambda name: name in SELECTORS and isinstance(table, Fault)):
             knob = self._key(table, name, path, item)
             if (
                 table.applies(name)

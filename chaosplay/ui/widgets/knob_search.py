@@ -31,9 +31,9 @@ class KnobSearch:
         self.choices = list(self._found)
 
     def _all(self) -> Iterator[_Found]:
-        document, only = self._document, self._knobs.provider_only
+        document, only = self._document, self._knobs.subject.parts
         yield from _with_owners(knobs_for(document, True, only), document)
-        for path in ("server.faults", "client.layers")[: 1 if only else 2]:
+        for path in ("server.faults", "client.layers")[: 2 if only == "all" else 1]:
             present = {item["kind"] for item in edits.get(document.keys, path) or ()}
             for kind in (kind for kind in knob_edits.kinds_of(path) if kind not in present):
                 with contextlib.suppress(InputError):

@@ -16,7 +16,7 @@ from chaosplay.text import printable
 from chaosplay.ui.widgets import knob_edits
 from chaosplay.ui.widgets.canvas import Canvas
 from chaosplay.ui.widgets.dialogs import Choice, Picker
-from chaosplay.ui.widgets.knob_rows import Knob, knobs_for, typed_form
+from chaosplay.ui.widgets.knob_rows import Knob, Parts, knobs_for, typed_form
 
 
 class Editable(Protocol):
@@ -24,6 +24,9 @@ class Editable(Protocol):
 
     @property
     def marked(self) -> set[str]: ...
+
+    @property
+    def parts(self) -> Parts: ...
 
     def turn(self, document: Document) -> None: ...
 
@@ -51,9 +54,9 @@ class Knobs(Canvas, can_focus=True):
     class Turned(Message):
         """The screen redraws the knobs with their picture: Textual would hold a second frame back."""
 
-    def __init__(self, subject: Editable, provider_only: bool = False) -> None:
+    def __init__(self, subject: Editable) -> None:
         super().__init__(id="knobs")
-        self.subject, self.provider_only = subject, provider_only
+        self.subject = subject
         self._everything = self._untouched = False
         self._top = 0
         self._owners: list[int] = []
@@ -70,7 +73,7 @@ class Knobs(Canvas, can_focus=True):
         document, built = self.subject.document, self._built
         if built and built[0] is document and built[1] == self._everything:
             return built[2]
-        knobs = knobs_for(document, self._everything, self.provider_only)
+        knobs = knobs_for(document, self._everything, self.subject.parts)
         self._built = document, self._everything, knobs
         if built:
             was = built[2][self.cursor]

@@ -1,11 +1,12 @@
 """The screen beneath the playground, `watch` and `replay`: the picture, its story, the advice, the keys."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical
@@ -15,7 +16,7 @@ from textual.widget import Widget
 from chaosplay.errors import InputError
 from chaosplay.render.account import account_title, draw_account
 from chaosplay.render.advice import as_flags, numbered_cures
-from chaosplay.render.cells import Line, width_of
+from chaosplay.render.cells import Line, width_of, wrapped
 from chaosplay.render.scene import Scene
 from chaosplay.ui.widgets.advice_pane import AdvicePane
 from chaosplay.ui.widgets.adviser import Adviser
@@ -254,6 +255,13 @@ class RunScreen(Screen[None]):
             hint,
         )
         self.app.push_screen(prompt, self.saved)
+
+    def show_output(self, output: Iterable[str]) -> None:
+        def draw(width: int) -> list[Line]:
+            lines = [Text.from_ansi(line).plain for line in list(output)] or ["It has printed nothing."]
+            return [row for line in lines for row in wrapped([(line, "text")], width)]
+
+        self.app.push_screen(TextDialog("Output", draw, "↑↓ scroll"))
 
     def saved(self, name: str | None) -> None:
         if name:

@@ -76,7 +76,9 @@ class Timeline(Canvas, can_focus=True):
         # The timeline has the tree beneath it, where there is room for both.
         fitting = "tree" if is_stacked(scene) and height < 11 else "timeline"
         self.showing = self._chosen or (fitting if lanes_fit(scene, height) else "crowd")
-        views: Line = [("" if scene.result.begun or scene.result.inferred else "predicted  ", "model!")]
+        views: Line = [
+            ("" if scene.result.begun or scene.result.has_no_prediction else "predicted  ", "model!")
+        ]
         is_partly_predicted = (
             self.crowd and scene.expected and scene.result.begun and not scene.result.trace.ended
         )

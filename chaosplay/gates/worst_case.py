@@ -1,0 +1,110 @@
+"""Measures a program's worst cases, by playing the providers that each of them assumes."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from chaosplay.results.result import Result
+from chaosplay.trace.calls import Call
+from chaosplay.trace.events import Ending
+
+Keys = dict[str, Any]
+Play = Callable[[Keys], Result]
+"""Plays one call of the program, given the keys of a scenario."""
+
+HORIZON = 7200.0
+HANG: Keys = {"kind": "hang"}
+# The longest that the Python SDK obeys, and one that those obey which stop at a minute.
+_HINTS = (120, 59)
+_MOST_RULES, _MOST_KEEPALIVES = 99, 2000
+
+
+def took(result: Result) -> float:
+    call = result.calls[0]
+    return math.inf if call.outcome == "hung" else call.duration or 0.0
+
+
+def patience_of(call: Call) -> float | None:
+    """How long its first attempt waited for a provider that hangs."""
+    first = call.attempts[0] if call.attempts else None
+    gave_up = first and first.ending in (Ending.TIMEOUT, Ending.ABANDONED)
+    return (first.end or 0) - first.start if first and gave_up else None
+
+
+def _just_in_time(patience: float) -> float:
+    return round(max(0.0, patience - min(0.25, patience / 4)), 3)
+
+
+def _script(rules: Sequence[Keys], then: Keys) -> list[Keys]:
+    """A rule for each request in turn, and one for all that follow."""
+    return [*[{**rule, "first": len([*same])} for rule, same in groupby(rules)][:_MOST_RULES], then]
+
+
+class WorstCases:
+    """Each is the longest call in the runs for it and for the milder ones. Infinity is no end."""
+
+    def __init__(self, play: Play, limit: float = 0.0) -> None:
+        self._play, self._horizon = play, min(604_800.0, max(HORIZON, 2 * limit))
+        self.hang = play({"server": {"faults": [HANG]}, "horizon": self._horizon})
+        call = self.hang.calls[0]
+        self._steps = self.hang.program.steps if self.hang.program else 1
+        self._patience = patience_of(call)
+        # A program that carries on after a failed step has already spent its time on each.
+        self._of_a_step = [each for each in call.attempts if not each.step]
+        self._sdk_retries = {wait.after - 1 for wait in call.backoffs if wait.layer == "sdk"}
+
+    def _longest(self, first_step: list[Keys], then: Keys, delay: float = 0.0) -> Iterator[Result]:
+        """With several steps, also where each step but the last is answered by its last attempt, and late."""
+        yield self._played(_script(first_step, then), delay)
+        if self._steps > 1 and self._of_a_step:
+            last = self._of_a_step[-1]
+            answer = {
+                "kind": "slow",
+                "delay": _just_in_time(min(self._patience or 0, (last.end or 0) - last.start)),
+            }
+            yield self._played(
+                _script([*first_step[:-1], answer] * (self._steps - 1) + first_step, then), delay
+            )
+
+    def _played(self, faults: list[Keys], delay: float) -> Result:
+        if all(fault["kind"] == "hang" for fault in faults):
+            return self.hang
+        return self._play({"server": {"faults": faults, "delay": delay}, "horizon": self._horizon})
+
+    def timeouts(self) -> float:
+        if took(self.hang) == math.inf:
+            return math.inf
+        return max(map(took, self._longest([HANG] * len(self._of_a_step), HANG)))
+
+    def retry_after(self) -> float:
+        longest = self.timeouts()
+        if longest == math.inf or not self._patience:
+            return longest
+        delay = _just_in_time(self._patience)
+        for hint in _HINTS:
+            refusal = {"kind": "status", "status": 429, "headers": {"Retry-After": hint}}
+            runs = list(self._longest([refusal] * len(self._of_a_step), refusal, delay))
+            # An outer layer may retry timeouts alone, so here the last of the SDK's attempts hangs.
+            mixed = [refusal if each.number in self._sdk_retries else HANG for each in self._of_a_step]
+            if len(runs[0].calls[0].attempts) < len(mixed) and refusal in mixed:
+                runs += self._longest(mixed, HANG, delay)
+            longest = max(longest, *map(took, runs))
+            if any(wait.was_asked_for for run in runs for wait in run.calls[0].backoffs) or len(mixed) < 2:
+                break
+        return longest
+
+    def trickle(self) -> Result:
+        # Node's fetch gives up on a body after 300 silent seconds.
+        every = max(0.05, min(60.0, (self._patience or 60) / 2))
+        horizon = max(min(self._horizon, every * _MOST_KEEPALIVES), min(self._horizon, 2 * took(self.hang)))
+        stall = {"kind": "stall", "after": 1, "keepalive": round(every, 3)}
+        return self._play({"server": {"faults": [stall]}, "horizon": horizon})
+
+    def any(self) -> float:
+        longest = took(self.trickle()) if took(self.hang) < math.inf else math.inf
+        return longest if longest == math.inf else max(longest, self.retry_after())
+
+    def under(self, assumption: str) -> float | None:
+        longest: float = getattr(self, assumption)()
+        return None if longest == math.inf else longest

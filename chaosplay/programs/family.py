@@ -1,0 +1,64 @@
+"""The processes of a program: the one that we started, and all that came from it."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Collection
+
+import psutil
+
+MARK = "CHAOSPLAY_PROCESS"
+# They act only on what they are sent, so asleep they hold nothing up.
+_PASSIVE = ("tee", "cat", "grep", "head", "tail", "sed", "jq", "esbuild")
+
+
+class Family:
+    """Make it before the program starts, and give the program `mark` in its environment as MARK."""
+
+    def __init__(self) -> None:
+        self.mark, self.root = os.urandom(8).hex(), 0
+        self._members: dict[int, psutil.Process] = {}
+        self.ever: set[int] = set()
+        self._others = set(psutil.pids())
+
+    def members(self) -> dict[int, psutil.Process]:
+        """A daemon leaves its session and its parent, and is known by its environment."""
+        present = set(psutil.pids())
+        self._others &= present
+        self._members = {pid: process for pid, process in self._members.items() if pid in present}
+        for pid in sorted(present - self._others - self._members.keys()):
+            self._others.add(pid)
+            with contextlib.suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                in_session = pid == self.root or (sys.platform != "win32" and os.getsid(pid) == self.root)
+                if in_session or process.ppid() in self._members or process.environ().get(MARK) == self.mark:
+                    self._members[pid] = process
+                    self._others.remove(pid)
+                    self.ever.add(pid)
+        return self._members
+
+    def holder(self, joined: Collection[int]) -> str:
+        """A process that has not joined the clock and may be at work. One that waits for a child is not."""
+        members = self.members()
+        if self.root not in members:
+            return "its end"
+        try:
+            outside = [each for pid, each in members.items() if pid not in joined]
+            living = [each for each in members.values() if outside and each.status() != psutil.STATUS_ZOMBIE]
+            parents = {each.ppid() for each in living}
+            for process in (each for each in outside if each in living or each.pid == self.root):
+                waits = process.pid in parents or process.name() in _PASSIVE
+                if not (waits and process.status() == psutil.STATUS_SLEEPING):
+                    return f"the process {process.name()}"
+        except psutil.Error:
+            return "a process that is ending"
+        return ""
+
+    def kill(self) -> None:
+        """Until none is left, since one may fork meanwhile."""
+        killed: set[int] = set()
+        while fresh := [each for pid, each in self.members().items() if pid not in killed]:
+            for process in fresh:
+                killed.add(process.pid)
+                with contextlib.suppress(psutil.Error):
+                    process.kill()

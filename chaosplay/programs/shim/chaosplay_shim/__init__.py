@@ -1,0 +1,1 @@
+"""The skip clock, on the side of a Python program."""

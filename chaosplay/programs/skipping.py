@@ -1,0 +1,231 @@
+"""The skip clock, on our side: an event loop whose time is shared with the user's program.
+
+The program's time is real time plus an offset, which lies in a small file that all of us map. A shim in
+each of its processes (`shim/`) adds the offset to every clock, and knows which threads are asleep. When
+our own loop has nothing to do, it asks them. The offset is raised to the next timer, ours or theirs,
+only if all of this holds:
+
+1. Every thread of every process is in a wait that the shim understands, and none is about to wake.
+2. Every process without a shim merely waits for a child, as a shell does.
+3. No socket waits for anybody outside the program, such as a database.
+4. Each end of each connection between us has seen every byte that the other end sent.
+
+A lone process is then allowed to skip by itself, up to our next timer, for as long as it touches nothing
+outside. That makes periodic timers cheap. Several processes are asked twice, and must not have woken
+in between; then we raise the offset for them.
+
+Whatever is not understood looks busy, and takes real time. That may be slow, but it is never wrong.
+"""
+
+import asyncio
+import contextlib
+import json
+import math
+import mmap
+import os
+import selectors
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import Any
+
+from chaosplay.programs.connections import Connections
+from chaosplay.programs.family import Family
+
+_LOOK_AGAIN = 0.002
+# Left to itself, a watched run goes at real speed for this long, and then ever faster.
+_UNHURRIED = 1.5
+_FRAME = 0.04
+
+
+class _Process(asyncio.Protocol):
+    """The line to one process's shim."""
+
+    def __init__(self, loop: "SkipLoop") -> None:
+        self._loop, self._unread = loop, b""
+        self.pid = 0
+        self.is_asked = False
+        self.report: dict[str, Any] | None = None
+        self.busy_with = ""
+        self._ending_since: float | None = None
+
+    def connection_made(self, transport: Any) -> None:
+        self.transport: asyncio.Transport = transport
+
+    def data_received(self, data: bytes) -> None:
+        *lines, self._unread = (self._unread + data).split(b"\n")
+        for line in lines:
+            if not (self.pid or os.path.basename(self._loop.cell_path).encode() in line):
+                self.transport.abort()
+                return
+            self._hear(json.loads(line))
+
+    def _hear(self, message: dict[str, Any]) -> None:
+        if "pid" in message:
+            self.pid, self._loop.was_joined = message["pid"], True
+            self._loop.processes.append(self)
+        elif "busy" in message:
+            self.busy_with = message["busy"]
+        elif "refused" in message:
+            self._loop.refused.add(message["refused"])
+        elif "ending" in message:
+            self._ending_since = time.monotonic()
+        else:
+            self.report, self.is_asked, self.busy_with = message, False, ""
+            self._loop.native.update(message["native"])
+
+    def connection_lost(self, error: Exception | None) -> None:
+        if self in self._loop.processes:
+            self._loop.processes.remove(self)
+        if self._ending_since:
+            self._loop.teardowns[self.pid] = time.monotonic() - self._ending_since
+
+    def ask(self, **question: object) -> None:
+        self.report, self.is_asked = None, True
+        self.transport.write(json.dumps(question).encode() + b"\n")
+
+
+class _Selector(selectors.DefaultSelector):
+    when_idle: Callable[[float], float]
+
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        events = super().select(0)
+        if events or timeout == 0:
+            return events
+        return super().select(self.when_idle(86400.0 if timeout is None else timeout))
+
+
+class SkipLoop(asyncio.SelectorEventLoop):
+    def __init__(self) -> None:
+        self.may_skip = False
+        self.speed: float | None = math.inf
+        """The most seconds of the run for a second of real time. None grows as the run goes on."""
+        self.connections = Connections()
+        self.families: list[Family] = []
+        self.processes: list[_Process] = []
+        self.was_joined = False
+        self.held_by: dict[str, float] = defaultdict(float)
+        """Real seconds in which the clock could not skip, by what kept it."""
+        self.refused: set[str] = set()
+        self.native: set[str] = set()
+        self.teardowns: dict[int, float] = {}
+        """By process, how long its interpreter took to shut down after the program's last line."""
+        descriptor, self.cell_path = tempfile.mkstemp(prefix="chaosplay-clock-")
+        with open(descriptor, "r+b") as cell:
+            cell.write(bytes(8))
+            cell.flush()
+            self._map = mmap.mmap(descriptor, 8)
+        self._offset = memoryview(self._map).cast("d")
+        self._in_threads = 0
+        self._first_round: object = None
+        self._holder, self._looked_at, self._rest_until = "", time.monotonic(), 0.0
+        self.restart_pace()
+        super().__init__(selector := _Selector())
+        selector.when_idle = self._when_idle
+
+    @property
+    def skipped(self) -> float:
+        return self._offset[0]
+
+    def time(self) -> float:
+        return time.monotonic() + self._offset[0]
+
+    def restart_pace(self) -> None:
+        self._began = self._allowed = self.time()
+        self._paced_at = time.monotonic()
+
+    @contextlib.asynccontextmanager
+    async def line_for_shims(self) -> AsyncIterator[int]:
+        server = await self.create_server(lambda: _Process(self), "127.0.0.1", 0, backlog=1024)
+        try:
+            yield server.sockets[0].getsockname()[1]
+        finally:
+            server.close()
+            for process in self.processes[:]:
+                process.transport.abort()
+            await asyncio.sleep(0)
+
+    def run_in_executor(self, executor: Any, func: Callable[..., Any], *args: Any) -> "asyncio.Future[Any]":  # type: ignore[override]
+        def done(_: object) -> None:
+            self._in_threads -= 1
+
+        future = super().run_in_executor(executor, func, *args)
+        self._in_threads += 1
+        future.add_done_callback(done)
+        return future
+
+    def close(self) -> None:
+        super().close()
+        with contextlib.suppress(OSError):
+            os.unlink(self.cell_path)
+
+    def _when_idle(self, timeout: float) -> float:
+        """Takes the next step towards a skip. Returns how long the loop may really wait."""
+        now = time.monotonic()
+        if self._holder:
+            self.held_by[self._holder] += now - self._looked_at
+        self._looked_at = now
+        if not self.may_skip or self._in_threads:
+            self._holder = ""
+            return timeout
+        if now < self._rest_until:
+            return min(timeout, self._rest_until - now)
+        for process in self.processes:
+            if not (process.is_asked or process.report):
+                process.ask()
+        if asked := [each for each in self.processes if each.is_asked]:
+            self._holder = asked[0].busy_with or self._holder * (not self._first_round)
+            return min(timeout, 0.2)
+        reports = [each.report for each in self.processes if each.report]
+        for process in self.processes:
+            process.report = None
+        earlier, self._holder = self._holder, next(filter(None, self._holders(reports)), "")
+        if self._holder:
+            # A report may just be out of date, so the second look comes at once.
+            rest = _LOOK_AGAIN * (earlier == self._holder) * (10 if self.held_by[self._holder] > 1 else 1)
+            self._first_round, self._rest_until = None, now + rest
+            return min(timeout, rest)
+        return self._skip(reports, timeout - (time.monotonic() - now))
+
+    def _holders(self, reports: list[dict[str, Any]]) -> Iterator[str]:
+        joined = {each.pid for each in self.processes}
+        yield from (family.holder(joined) for family in self.families)
+        own = {name.rpartition(":")[2] for report in reports for name in report["listens"]}
+        for name in (name for report in reports for name in report["awaits"]):
+            host, _, port = name.rpartition(":")
+            if not (port in own and host in ("", "127.0.0.1", "::1", "localhost")):
+                yield f"a wait for {name}"
+        if not self.connections.agree_with([each for report in reports for each in report["connections"]]):
+            yield "bytes on their way"
+
+    def _skip(self, reports: list[dict[str, Any]], timeout: float) -> float:
+        reach = min(timeout, self._paced_to() - self.time())
+        if reach < min(timeout, 1e-3):
+            self._rest_until = time.monotonic() + _FRAME
+            return max(0.0, min(timeout, _FRAME))
+        if len(reports) == 1:
+            self.processes[0].ask(until=time.time() + self.skipped + reach, wakeups=reports[0]["wakeups"])
+            return max(0.0, min(timeout, 0.2))
+        this_round = [
+            (each.pid, report["wakeups"]) for each, report in zip(self.processes, reports, strict=True)
+        ]
+        if this_round != self._first_round and reports:
+            self._first_round = this_round
+            return 0
+        dues = [report["due"] - time.time() - self.skipped for report in reports if report["due"]]
+        self._offset[0] += max(0.0, min([reach, *dues]) + 1e-6)
+        self._first_round = None
+        return 0
+
+    def _paced_to(self) -> float:
+        """How far a watched run may have come by now. It moves once a frame."""
+        speed, passed = (
+            self.speed or max(1.0, (self.time() - self._began) / _UNHURRIED),
+            time.monotonic() - self._paced_at,
+        )
+        if speed == math.inf:
+            return math.inf
+        if passed >= _FRAME:
+            self._allowed, self._paced_at = self.time() + (speed - 1) * min(0.2, passed), time.monotonic()
+        return self._allowed

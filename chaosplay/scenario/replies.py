@@ -1,0 +1,61 @@
+"""`server.replies`: what the provider says to a program, turn by turn."""
+
+import json
+from collections.abc import Sequence
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from chaosplay.keys import values
+from chaosplay.keys.table import KeyProblem, Nested, Table, key, toggle, within
+from chaosplay.text import quoted
+
+_MOST = 1000
+
+
+def _arguments(value: object) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError(f"expected a table of the tool's arguments, got {quoted(value)}.")
+    try:
+        # TOML's dates go as text.
+        arguments: dict[str, Any] = json.loads(
+            json.dumps(value, default=lambda date: date.isoformat(), allow_nan=False)
+        )
+    except (ValueError, TypeError, AttributeError):
+        raise ValueError("it holds a value that JSON cannot carry, such as inf or nan.") from None
+    return arguments
+
+
+class ScriptedReply(Table):
+    text: str | None = key(values.text, "An answer.")
+    tool: str | None = key(
+        values.text, "Calls this tool. A request that does not offer it gets the next reply."
+    )
+    arguments: dict[str, Any] | None = key(_arguments, "Those left out are made from the tool's schema.")
+    repeat: bool | None = toggle("Gives this reply at every later turn too.", left_out="off")
+
+    @model_validator(mode="after")
+    def _says_one_thing(self) -> Self:
+        if (self.text is None) == (self.tool is None):
+            raise KeyProblem("text", "a reply has either text or tool.")
+        if self.arguments is not None and self.tool is None:
+            raise KeyProblem("arguments", "only a tool's call has arguments.")
+        return self
+
+
+def _read(items: object) -> tuple[ScriptedReply, ...]:
+    if not isinstance(items, list | tuple):
+        raise ValueError(
+            f'expected a list such as [{{ tool = "search" }}, {{ text = "Done." }}], got {quoted(items)}.'
+        )
+    if len(items) > _MOST:
+        raise ValueError(f"{len(items):,} are more than the limit of {_MOST:,}.")
+    return tuple(within(str(at), ScriptedReply.model_validate, item) for at, item in enumerate(items))
+
+
+SCRIPT = Nested(_read, "")
+
+
+def from_turn(script: Sequence[ScriptedReply], turn: int) -> Sequence[ScriptedReply]:
+    """The replies that are still to come, when the conversation holds so many of the provider's turns."""
+    return script[next((at for at, reply in enumerate(script[:turn]) if reply.repeat), turn) :]

@@ -1,0 +1,89 @@
+"""The take-home code of random scenarios, as an outside program on the skip clock, against the model.
+
+For a large sample: python -m tests.support.program_differential FIRST LAST
+"""
+
+import contextlib
+import json
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from chaosplay.model.predictor import predict
+from chaosplay.programs.program import Program
+from chaosplay.render.code.program import python_for
+from chaosplay.results.play import play
+from chaosplay.scenario.document import checked
+from tests.support.random_scenarios import random_scenario
+
+# CPU time counts on the skip clock: so much is allowed for a call, and for each of its attempts.
+CPU_A_CALL, CPU_AN_ATTEMPT = 1.0, 0.15
+LIMITS = ("timeout", "chunk_timeout", "limit")
+# The healthy call gets a copy of its own, since it would leave a throttle or a budget used.
+AS_A_FUNCTION = """
+import runpy
+
+copies = [runpy.run_path("client.py") for _ in range(2)]
+
+async def outside(url):
+    answer = await copies["/call/0/" not in url]["call"]("Say hello.")
+    return f"gave up: {answer.degraded}" if answer.degraded and not answer.text else answer.text
+"""
+
+
+def spread_out(value, name=""):
+    """With limits off the round numbers, since on a real network a tie can go either way."""
+    if isinstance(value, dict):
+        return {key: spread_out(item, name if name == "timeout" else key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [spread_out(item, name) for item in value]
+    return value * 1.37 if name in LIMITS and isinstance(value, float) else value
+
+
+def comparable(seed):
+    """One call, or two in a row: of overlapping calls, only the totals are known from outside."""
+    keys = random_scenario(seed).to_dict()
+    keys["load"] = {"calls": min(2, keys["load"].get("calls", 1)), "steps": keys["load"]["steps"]}
+    keys["client"] = spread_out(keys["client"])
+    keys["horizon"] += 0.77
+    return checked(keys)
+
+
+def disagreements(scenario):
+    """How it was predicted, and each way in which the program differed."""
+    prediction = predict(scenario)
+    Path("client.py").write_text(python_for(scenario), encoding="utf-8")
+    Path("app.py").write_text(AS_A_FUNCTION, encoding="utf-8")
+    run = play(scenario, program=Program(function="app:outside", degraded="^gave up"), notify=len)
+    if not prediction.exact and prediction.runs > 1:
+        low, high = prediction.requests
+        return "sampled", [] if low <= run.summary.requests <= high else [f"{run.summary.requests} requests"]
+    found = []
+    for call in run.calls:
+        expected, (low, high) = prediction.timeline.calls[call.id], prediction.durations[call.id]
+        cpu = CPU_A_CALL + CPU_AN_ATTEMPT * call.requests
+        # From outside, a breaker's refusal is an exception like any other.
+        outcome = "rejected" if call.error == "BreakerOpenError" else call.outcome
+        if (outcome, call.requests) != (expected.outcome, expected.requests):
+            found.append(
+                f"{call.outcome} ×{call.requests} {call.error} {call.reason}, "
+                f"predicted {expected.outcome} ×{expected.requests}"
+            )
+        elif not 0.99 * low - cpu * bool(call.id or scenario.faults) <= call.duration <= 1.01 * high + cpu:
+            found.append(f"{call.duration} not in {low}–{high}")
+    return "exact", found
+
+
+if __name__ == "__main__":
+    tally = Counter()
+    for seed in range(int(sys.argv[1]), int(sys.argv[2])):
+        scenario = comparable(seed)
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            kind, found = disagreements(scenario)
+        tally[kind] += 1
+        if found:
+            tally["DISAGREED"] += 1
+            print(seed, kind, found, json.dumps(scenario.to_dict()), flush=True)
+    print(dict(tally))
+    sys.exit(bool(tally["DISAGREED"]))

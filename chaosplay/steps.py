@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 Headers = tuple[tuple[str, str], ...]
+Flaw = Literal["length", "refusal", "empty", "invalid"]
 
 # The codes of an empty account. All of them have the error type `insufficient_quota`.
 QUOTA_CODES = (
@@ -54,6 +55,8 @@ class Head(NamedTuple):
 
     headers: Headers = ()
     html: bool = False
+    flaw: Flaw | None = None
+    """What is wrong with the content of a reply that is well formed."""
 
 
 class Chunk(NamedTuple):
@@ -82,6 +85,7 @@ Output = Refusal | Head | Chunk | Finish | ErrorEvent | Signal
 Step = Wait | Hold | Output
 
 PLACEHOLDER_KEY = "chaosplay-placeholder"
+UNEXPECTED = '{"unexpected": true}'
 ANSWER = "Retry in one place, wait a little longer each time, and give every call a deadline."
 
 
@@ -113,6 +117,9 @@ class Asked(NamedTuple):
     dialect: str = "openai"
     text: str | None = None
     """The answer, where it is not the usual one."""
+    turn: int = 0
+    has_form: bool = True
+    """It asks for a schema. Our own clients ask for plain text, and mind if they get anything else."""
 
 
 class Healthy(NamedTuple):
@@ -128,11 +135,17 @@ class Healthy(NamedTuple):
         yield from self.opening(0)
         yield from self.rest(0)
 
-    def opening(self, chunks: int) -> Iterator[Step]:
+    def opening(self, chunks: int, flaw: Flaw | None = None) -> Iterator[Step]:
         yield Wait(self.delay)
-        yield Head(self.headers)
+        yield Head(self.headers, flaw=flaw)
         if chunks:
             yield from self._send(self.chunks[:chunks])
+
+    def flawed(self, flaw: Flaw, chunks: tuple[str, ...] = ()) -> Iterator[Step]:
+        """A whole reply, with these chunks in place of the answer."""
+        other = self._replace(chunks=chunks)
+        yield from other.opening(0, flaw)
+        yield from other.rest(0)
 
     def rest(self, after: int) -> Iterator[Step]:
         if self.stream:

@@ -13,6 +13,7 @@ SHOWS = {
     "alive-but-silent": (1, {"ok": 1}, "timeout-is-no-bound", "max"),
     "breaker": (11, {"ok": 2, "error": 3, "rejected": 4}, "breaker-open", "ok"),
     "come-back-tomorrow": (6, {"error": 1}, "layers-multiply", "requests"),
+    "cut-at-the-limit": (1, {"wrong": 1}, "cut-at-the-limit", "wrong"),
     "deadline": (2, {"error": 1}, "deadline-too-tight", "ok"),
     "default-is-forever": (1, {"hung": 1}, "no-timeout", "ok"),
     "error-as-answer": (3, {"wrong": 1}, "error-as-answer", "wrong"),

@@ -6,11 +6,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from chaosplay.gates.limits import judge
+from chaosplay.model.retry_headers import retry_hint
 from chaosplay.provider.course import Course, course_of
 from chaosplay.results.result import Result
 from chaosplay.scenario.faults import Fault
 from chaosplay.scenario.gate import Limits
 from chaosplay.scenario.schema import Scenario
+from chaosplay.steps import Refusal
 from chaosplay.trace.calls import Attempt, Call
 from chaosplay.trace.events import PRIMARY, Action
 
@@ -71,3 +73,13 @@ def failure_of(call: Call) -> Failure:
     attempts = [each for each in failed if each.step == failed[-1].step]
     since = attempts[-1].start if attempts else call.start
     return Failure(attempts, {acted.action for acted in call.actions if acted.at >= since})
+
+
+def came_too_soon(refused: Attempt, following: Attempt) -> bool:
+    """Before the moment that Retry-After named."""
+    hint = retry_hint(Refusal(refused.status or 0, refused.headers)) if refused.headers else None
+    return bool(
+        hint
+        and refused.provider == following.provider
+        and following.start - (refused.end or 0) < hint[0].low - 0.002
+    )

@@ -17,6 +17,8 @@ def cause_of(call: Call, case: Case) -> str | None:
     scenario = case.scenario_at(call.start)
     client, (attempts, then) = scenario.client, failure_of(call)
     if call.outcome == "wrong":
+        if attempts and (fault := case.fault_of(attempts[-1])) and fault.unnoticed:
+            return fault.unnoticed
         partial = ANSWER.startswith(call.content[: len(ANSWER)])
         return "empty-answer" if not call.content else "partial-answer" if partial else "error-as-answer"
     if call.inferred:
@@ -27,6 +29,10 @@ def cause_of(call: Call, case: Case) -> str | None:
     )
     by_deadline = bool(then & {"deadline", "left_running"})
     if call.outcome == "hung":
+        if call.steps_made > scenario.load.steps and any(
+            each.repeat for each in scenario.server.replies or ()
+        ):
+            return "tool-loop"
         silent = last and last.sent is not None and client.effective.timeouts.read == math.inf
         return "no-timeout" if silent else "never-ends"
     if "rejected" in then:

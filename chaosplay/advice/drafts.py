@@ -68,8 +68,8 @@ class Draft:
 
 def assignments(before: Client, after: Client) -> tuple[str, ...]:
     """As few as will do, in the form that `--set` takes."""
-    old, new = _given(before), _given(after)
-    old_layers, new_layers = ([_given(layer) for layer in each.layers] for each in (before, after))
+    old, new = given_keys(before), given_keys(after)
+    old_layers, new_layers = ([given_keys(layer) for layer in each.layers] for each in (before, after))
     found = [*_changed("client", old | {"layers": None}, new | {"layers": None})]
     kept = len(old_layers)
     removals = [at for at in range(kept) if old_layers[:at] + old_layers[at + 1 :] == new_layers]
@@ -78,9 +78,9 @@ def assignments(before: Client, after: Client) -> tuple[str, ...]:
     elif [each["kind"] for each in old_layers] == [each["kind"] for each in new_layers[:kept]]:
         for at, layer in enumerate(new_layers):
             path = f"client.layers.{at}"
-            found += _changed(path, old_layers[at], layer) if at < kept else [f"{path}={_toml(layer)}"]
+            found += _changed(path, old_layers[at], layer) if at < kept else [f"{path}={as_toml(layer)}"]
     else:
-        found.append(f"client.layers={_toml(new_layers)}")
+        found.append(f"client.layers={as_toml(new_layers)}")
     return tuple(found)
 
 
@@ -89,7 +89,7 @@ def size_of_change(before: Client, after: Client) -> int:
     return max(before != after, len([*differences(before.to_dict(), after.to_dict())]))
 
 
-def _given(table: Table) -> dict[str, Any]:
+def given_keys(table: Table) -> dict[str, Any]:
     """Without the keys that stand at their defaults, but for the one that names a layer's size."""
     described, main = table.described(), getattr(table, "main_key", None)
     return {
@@ -102,13 +102,20 @@ def _given(table: Table) -> dict[str, Any]:
 def _changed(path: str, old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
     for name in {**old, **new}:
         if old.get(name) != (value := new.get(name)):
-            text = "default" if value is None else value if isinstance(value, str) else _toml(value)
+            text = "default" if value is None else value if isinstance(value, str) else as_toml(value)
             yield f"{path}.{name}={text}{'s' * (name.endswith('timeout') and isinstance(value, float))}"
 
 
-def _toml(value: object) -> str:
+def as_toml(value: object) -> str:
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{name}={_toml(item)}" for name, item in value.items()) + "}"
+        return (
+            "{"
+            + ", ".join(
+                f"{name if name.isidentifier() else json.dumps(name)}={as_toml(item)}"
+                for name, item in value.items()
+            )
+            + "}"
+        )
     if isinstance(value, list):
-        return f"[{', '.join(map(_toml, value))}]"
+        return f"[{', '.join(map(as_toml, value))}]"
     return number(value, 6) if isinstance(value, float) else json.dumps(value)

@@ -6,7 +6,7 @@ from functools import partial
 from itertools import pairwise
 
 from chaosplay.advice import moves as m
-from chaosplay.advice.case import Case, failure_of
+from chaosplay.advice.case import Case, came_too_soon, failure_of
 from chaosplay.advice.lost_calls import trouble
 from chaosplay.advice.registry import Evidence, Harm, finding, some
 from chaosplay.layers.retry import Retry
@@ -388,4 +388,43 @@ def _timeout_is_no_bound(case: Case, lost: list[Call]) -> Evidence | None:
     spent, took = _time_spent([slowest]), f"{some([slowest])} took {seconds(slowest.duration)}"
     return Evidence(
         f"the timeout is {seconds(timeout)}, and {took}, mostly {max(spent, key=spent.__getitem__)}.", 1
+    )
+
+
+@finding(
+    "ignores-retry-after",
+    "Retry-After is ignored",
+    "let the SDK own the retries, since it obeys the header",
+    m.retry_in_one_place,
+    harm=Harm.WASTE,
+    figure="requests",
+)
+def _ignores_retry_after(case: Case, lost: list[Call]) -> Evidence | None:
+    """A program asked again sooner than the provider had said. That only earns it another 429."""
+    early = (
+        sum(came_too_soon(*pair) for call in case.calls for pair in pairwise(call.attempts))
+        if case.result.program
+        else 0
+    )
+    return (
+        Evidence(f"{plural(early, 'retry', 'retries')} came before the time that was named.", early)
+        if early
+        else None
+    )
+
+
+@finding(
+    "tool-ran-twice",
+    "A retry runs a tool again",
+    "retry the model's call, not the whole agent",
+    harm=Harm.WASTE,
+    figure="requests",
+)
+def _tool_ran_twice(case: Case, lost: list[Call]) -> Evidence | None:
+    """A retry around a whole agent starts its conversation over, and with it the tools' side effects."""
+    runs = case.result.program.tool_runs if case.result.program else 0
+    return (
+        Evidence(f"the agent started over, and ran its tool {runs} times in one call.", runs)
+        if runs > 1
+        else None
     )

@@ -85,6 +85,44 @@ def _empty_answer(case: Case, lost: list[Call]) -> Evidence:
 
 
 @finding(
+    "cut-at-the-limit",
+    "An answer cut at the token limit was accepted",
+    "check the finish reason",
+    m.check_the_reply,
+    figure="received",
+)
+def _cut_at_the_limit(case: Case, lost: list[Call]) -> Evidence:
+    """The finish reason said `length`, and nothing looked at it."""
+    return Evidence(
+        f"the finish reason was length; {some(lost)} raised nothing, and passed half an answer on."
+    )
+
+
+@finding(
+    "refusal-as-answer",
+    "A refusal was accepted",
+    "check that the reply has content",
+    m.check_the_reply,
+    figure="received",
+)
+def _refusal_as_answer(case: Case, lost: list[Call]) -> Evidence:
+    """A refusal comes with status 200, in a field of its own, and leaves the content empty."""
+    return Evidence(f"the provider refused, with status 200; {some(lost)} raised nothing, and has no answer.")
+
+
+@finding(
+    "invalid-answer",
+    "An answer in the wrong form was accepted",
+    "validate the reply",
+    m.check_the_reply,
+    figure="received",
+)
+def _invalid_answer(case: Case, lost: list[Call]) -> Evidence:
+    """The reply broke the schema that was asked for, and nothing validated it."""
+    return Evidence(f"the reply was not in the form asked for, and {some(lost)} raised nothing.")
+
+
+@finding(
     "short-patience",
     "The retries end before the outage does",
     "retry for as long as an outage lasts",
@@ -281,6 +319,15 @@ def _never_ends(case: Case, lost: list[Call]) -> Evidence:
     """Keep-alives, waits or queues held a call until the horizon. A timeout bounds only each read."""
     return Evidence(
         f"{some(lost)} still ran after {_longest(lost)}, with {plural(lost[0].requests, 'request')} sent."
+    )
+
+
+@finding("tool-loop", "The agent's loop has no bound", "limit the agent's turns", figure="requests")
+def _tool_loop(case: Case, lost: list[Call]) -> Evidence:
+    """For as long as the model calls a tool, the agent asks again."""
+    return Evidence(
+        "the model kept calling a tool, and the agent still asked "
+        f"after {plural(lost[0].requests, 'request')}."
     )
 
 

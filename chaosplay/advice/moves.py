@@ -330,7 +330,7 @@ def check_the_reply(now: Situation) -> Drafts:
             yield checked.retrying_outside(retries=count, delay=0.5).called(
                 f"Check the reply, and retry {count} times around that check"
             )
-        yield checked.called("Check that the reply has content and a finish reason")
+        yield checked.called("Check that the reply has content and a normal end")
     if now.client.applies("require_finish_signal") and now.client.stream:
         yield now.draft.set(require_finish_signal=True).called("Set require_finish_signal")
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
-from chaosplay.advice.case import Case
+from chaosplay.advice.case import Case, came_too_soon
 from chaosplay.advice.drafts import assignments
 from chaosplay.advice.findings import diagnose
 from chaosplay.advice.moves import Move
@@ -18,15 +18,12 @@ from chaosplay.gates.verdict import Check, judge_durations
 from chaosplay.model.cores import Heartbeat
 from chaosplay.model.jitter import FEW_CALLS, Jitter
 from chaosplay.model.predictor import trace_for
-from chaosplay.model.retry_headers import retry_hint
 from chaosplay.model.simulation import simulate
 from chaosplay.results.result import Result
 from chaosplay.scenario import edits
 from chaosplay.scenario.document import checked
 from chaosplay.scenario.gate import Limits
 from chaosplay.scenario.schema import Scenario
-from chaosplay.steps import Refusal
-from chaosplay.trace.calls import Attempt
 from chaosplay.trace.stats import PERCENTILES
 
 
@@ -95,7 +92,7 @@ def play_trial(
         trace.answered,
         outcomes["wrong"] + outcomes["hung"],
         outcomes["rejected"],
-        sum(_too_soon(*pair) for call in result.calls for pair in pairwise(call.attempts)),
+        sum(came_too_soon(*pair) for call in result.calls for pair in pairwise(call.attempts)),
         summary.requests,
         summary.amplification,
         summary.mean or 0,
@@ -108,15 +105,6 @@ def play_trial(
         {found.id: found.size for found in diagnose(case)},
         counting_lost_answers(case.checks, result, least_answered),
         tally.met_jitter or scenario.has_chance,
-    )
-
-
-def _too_soon(refused: Attempt, following: Attempt) -> bool:
-    hint = retry_hint(Refusal(refused.status or 0, refused.headers)) if refused.headers else None
-    return bool(
-        hint
-        and refused.provider == following.provider
-        and following.start - (refused.end or 0) < hint[0].low - 0.002
     )
 
 

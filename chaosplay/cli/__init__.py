@@ -16,7 +16,7 @@ from chaosplay.errors import InputError, for_the_user
 from chaosplay.text import closest, nearest, printable, quoted
 
 COMMANDS = (
-    *("play", "run", "predict", "presets", "defaults", "code"),
+    *("play", "audit", "run", "predict", "presets", "defaults", "code"),
     *("budget", "check", "tune", "sweep", "serve", "watch", "present", "replay"),
 )
 # EX_SOFTWARE in sysexits.h.

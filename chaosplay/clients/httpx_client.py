@@ -67,19 +67,21 @@ class HttpxClient(RealClient):
     def _whole(self, response: httpx.Response) -> Reply:
         data = response.raise_for_status().json()
         if self.settings.api == "responses":
-            text = "".join(part["text"] for item in data["output"] for part in item["content"])
+            text = "".join(part.get("text", "") for item in data["output"] for part in item["content"])
             return Reply(text, data["status"] == "completed")
         choice = data.get("choices", [{}])[0]
-        return Reply(choice.get("message", {}).get("content", ""), bool(choice.get("finish_reason")))
+        return Reply(choice.get("message", {}).get("content") or "", choice.get("finish_reason") == "stop")
 
     def _piece(self, line: str) -> tuple[str | None, bool]:
         if not line.startswith("data: ") or line == "data: [DONE]":
             return None, False
         event = json.loads(line.removeprefix("data: "))
         if self.settings.api == "responses":
-            return event.get("delta"), event["type"] == "response.completed"
+            return event.get("delta") if event["type"] == "response.output_text.delta" else None, event[
+                "type"
+            ] == "response.completed"
         choice = event.get("choices", [{}])[0]
-        return choice.get("delta", {}).get("content"), bool(choice.get("finish_reason"))
+        return choice.get("delta", {}).get("content"), choice.get("finish_reason") == "stop"
 
 
 CLIENT = HttpxClient

@@ -120,7 +120,7 @@ def _reply(result: Any) -> Reply:
 
 
 def _finished(message: AIMessage) -> bool:
-    return bool(message.response_metadata.get("finish_reason"))
+    return message.response_metadata.get("normalized_finish_reason") == "stop"
 
 
 CLIENT = LangChainClient

@@ -91,13 +91,13 @@ class OpenAIClient(RealClient):
             return Reply(result.output_text, result.status == "completed")
         if not result.choices:
             return Reply("", finished=False)
-        return Reply(result.choices[0].message.content or "", bool(result.choices[0].finish_reason))
+        return Reply(result.choices[0].message.content or "", result.choices[0].finish_reason == "stop")
 
     def _piece(self, event: Any) -> tuple[str | None, bool]:
         if self.settings.api == "responses":
             text = event.delta if event.type == "response.output_text.delta" else None
             return text, event.type == "response.completed"
-        return event.choices[0].delta.content, bool(event.choices[0].finish_reason)
+        return event.choices[0].delta.content, event.choices[0].finish_reason == "stop"
 
 
 CLIENT = OpenAIClient

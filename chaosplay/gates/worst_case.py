@@ -6,6 +6,8 @@ from itertools import groupby
 from typing import Any
 
 from chaosplay.results.result import Result
+from chaosplay.scenario.document import checked
+from chaosplay.scenario.schema import Scenario
 from chaosplay.trace.calls import Call
 from chaosplay.trace.events import Ending
 
@@ -20,6 +22,14 @@ _HINTS = (120, 59)
 _MOST_RULES, _MOST_KEEPALIVES = 99, 2000
 
 
+def probe_of(base: Scenario, keys: Keys) -> Scenario:
+    """One call of the base's client, against these keys. Its backups fail alike, as in the closed form."""
+    own = base.to_dict()
+    server = keys["server"] | {"replies": own["server"].get("replies")}
+    kept = {"client": own["client"], "load": {"steps": base.load.steps}, "seed": base.seed}
+    return checked(kept | keys | {"server": server, "backups": dict.fromkeys(base.backups, server)})
+
+
 def took(result: Result) -> float:
     call = result.calls[0]
     return math.inf if call.outcome == "hung" else call.duration or 0.0
@@ -28,7 +38,9 @@ def took(result: Result) -> float:
 def patience_of(call: Call) -> float | None:
     """How long its first attempt waited for a provider that hangs."""
     first = call.attempts[0] if call.attempts else None
-    gave_up = first and first.ending in (Ending.TIMEOUT, Ending.ABANDONED)
+    gave_up = (
+        first and first.end is not None and not (call.outcome == "hung" and first.ending is Ending.CANCELLED)
+    )
     return (first.end or 0) - first.start if first and gave_up else None
 
 
@@ -46,9 +58,10 @@ class WorstCases:
 
     def __init__(self, play: Play, limit: float = 0.0) -> None:
         self._play, self._horizon = play, min(604_800.0, max(HORIZON, 2 * limit))
+        self._limit = limit
         self.hang = play({"server": {"faults": [HANG]}, "horizon": self._horizon})
         call = self.hang.calls[0]
-        self._steps = self.hang.program.steps if self.hang.program else 1
+        self._steps = self.hang.scenario.load.steps
         self._patience = patience_of(call)
         # A program that carries on after a failed step has already spent its time on each.
         self._of_a_step = [each for each in call.attempts if not each.step]
@@ -94,16 +107,31 @@ class WorstCases:
                 break
         return longest
 
-    def trickle(self) -> Result:
+    def trickling(self) -> tuple[float, float]:
+        """How often a byte must come to keep the program waiting, and how long to keep that up."""
         # Node's fetch gives up on a body after 300 silent seconds.
-        every = max(0.05, min(60.0, (self._patience or 60) / 2))
-        horizon = max(min(self._horizon, every * _MOST_KEEPALIVES), min(self._horizon, 2 * took(self.hang)))
-        stall = {"kind": "stall", "after": 1, "keepalive": round(every, 3)}
+        every = max(0.05, min(60.0, float(f"{(self._patience or 60) / 2:.1g}")))
+        long_enough = max(every * _MOST_KEEPALIVES, 2 * took(self.hang), 2 * self._limit)
+        horizon = min(self._horizon, long_enough)
+        return round(every, 3), round(horizon, 3)
+
+    def trickle(self) -> Result:
+        every, horizon = self.trickling()
+        stall = {"kind": "stall", "after": 1, "keepalive": every}
         return self._play({"server": {"faults": [stall]}, "horizon": horizon})
 
     def any(self) -> float:
         longest = took(self.trickle()) if took(self.hang) < math.inf else math.inf
         return longest if longest == math.inf else max(longest, self.retry_after())
+
+    def requests(self) -> int:
+        """For one step, under a hang. With several steps, from the last one on."""
+        if self._steps == 1:
+            return self.hang.summary.requests
+        late = self._play(
+            {"server": {"faults": [HANG | {"skip": self._steps - 1}]}, "horizon": self._horizon}
+        )
+        return late.summary.requests - self._steps + 1
 
     def under(self, assumption: str) -> float | None:
         longest: float = getattr(self, assumption)()

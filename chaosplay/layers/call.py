@@ -12,7 +12,7 @@ class Reply(NamedTuple):
 
     content: str
     finished: bool
-    """Whether it came with a finish reason."""
+    """Whether it came with a finish reason, and not that of the token limit."""
     degraded: str = ""
     """Why a fallback answered, if one did."""
     gave_up: bool = False

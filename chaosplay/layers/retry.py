@@ -72,9 +72,10 @@ class Retry(Layer):
     )
     on: str | None = options(
         "Tenacity only. transient skips hopeless errors: an empty account, an open breaker, "
-        "and 4xx other than 408, 409 and 429.",
+        "and 4xx other than 408, 409 and 429. timeouts retries nothing else.",
         "any",
         "transient",
+        "timeouts",
         left_out="any",
     )
     budget: float | None = key(
@@ -117,13 +118,18 @@ class Retry(Layer):
 
     def label(self) -> str:
         budget = "" if self.budget is None else " on a budget"
-        return f"{self.via} with {plural(self.retries, 'retry', 'retries')}{budget}"
+        on = " on timeouts" * (self.on == "timeouts")
+        return f"{self.via} with {plural(self.retries, 'retry', 'retries')}{on}{budget}"
 
     def wrap(self, inner: Caller, around: Surroundings) -> Caller:
         budget = None if self.budget is None else around.shared(RetryBudget())
 
         def may_retry(error: CallError, step: CallStep) -> bool:
-            if self.on == "transient" and error.hopeless:
+            if (
+                error.hopeless
+                if self.on == "transient"
+                else self.on == "timeouts" and "Timeout" not in error.name
+            ):
                 return False
             if budget and budget.retries < 1:
                 step.note("no_budget")
@@ -159,6 +165,9 @@ class Retry(Layer):
         if self.on == "transient":
             source.add(_TRANSIENT, codes="".join(f"    {literal(code)},\n" for code in HOPELESS_CODES))
             options["retry"] = "tenacity.retry_if_exception(is_transient)"
+        elif self.on == "timeouts":
+            source.add('def is_timeout(error):\n    return "Timeout" in type(error).__name__')
+            options["retry"] = "tenacity.retry_if_exception(is_timeout)"
         if self.budget is not None:
             budget = f"budget_{function.name}"
             source.add(_BUDGET)

@@ -6,7 +6,7 @@ from chaosplay.pysource import Source
 
 
 class Verify(Stateless):
-    """Raises unless the reply has content and a finish reason."""
+    """Raises unless the reply has content, in the form asked for, and a normal end: not the token limit."""
 
     depth = 0
 
@@ -16,9 +16,15 @@ class Verify(Stateless):
     def wrap(self, inner: Caller, around: Surroundings) -> Caller:
         async def call(step: CallStep) -> Reply:
             reply = await inner(step)
-            if reply.content and reply.finished:
+            if reply.content and reply.finished and not reply.content.startswith("{"):
                 return reply
-            missing = "finish reason" if reply.content else "content"
+            missing = (
+                "text, only JSON"
+                if reply.content and reply.finished
+                else "normal end"
+                if reply.content
+                else "content"
+            )
             step.note("refused", f"no {missing}")
             raise CallError("UnfinishedReplyError", f"The reply has no {missing}.")
 
@@ -30,5 +36,6 @@ class Verify(Stateless):
     def write(self, source: Source, function: Wrapper) -> None:
         source.add(
             f"{function.head}\n    answer = {function.inner}\n    if not (answer.text and answer.finished):\n"
-            '        raise ValueError("No content, or no finish reason.")\n    return answer'
+            '        raise ValueError("No content, or no normal end.")\n'
+            "    # If you asked for a schema, validate the text here.\n    return answer"
         )

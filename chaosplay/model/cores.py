@@ -26,6 +26,10 @@ _WORTH_HELP = 0.5
 _MOST_HELPERS = 7
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class Cores(contextlib.AbstractContextManager["Cores"]):
     """`watch` is called often, and may raise to give up."""
 
@@ -36,8 +40,7 @@ class Cores(contextlib.AbstractContextManager["Cores"]):
 
     def expect(self, seconds: float) -> None:
         """So much work is coming. If it is worth it, the helpers start."""
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        while seconds > _WORTH_HELP and len(self._helpers) < min(cores - 1, _MOST_HELPERS):
+        while seconds > _WORTH_HELP and len(self._helpers) < min(usable_cores() - 1, _MOST_HELPERS):
             # -P keeps files in the user's folder from hiding ours. Ctrl-C is for us, and we end the helpers.
             words, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
             helper = subprocess.Popen(

@@ -94,6 +94,7 @@ class ModelledLibrary:
         recorder, names, stream = step.recorder, self._names, self._stream
         read_timeout, chunk_timeout = self._effective.timeouts.read, self._effective.chunk_timeout
         content, finished, answered, chunk_due = "", False, False, math.inf
+        flaw = None
         while True:
             until_chunk = microseconds(chunk_due - self._loop.time()) if chunk_due != math.inf else math.inf
             outputs = await exchange.receive(min(read_timeout, until_chunk))
@@ -109,7 +110,7 @@ class ModelledLibrary:
                     )
                     if isinstance(output, Refusal):
                         return status, output
-                    answered = True
+                    answered, flaw = True, output.flaw
                     if opening:
                         opening.reschedule(None)
                 elif isinstance(output, Chunk):
@@ -120,7 +121,7 @@ class ModelledLibrary:
                 elif output is Signal.END:
                     if stream and self._needs_finish and not finished:
                         return 200, CallError("IncompleteStreamError", "no finish signal")
-                    return 200, Reply(content, finished)
+                    return 200, Reply(content, finished and flaw != "length")
                 elif output is Signal.FILLER:
                     continue
                 elif output is Signal.SEVER:

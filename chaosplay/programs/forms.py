@@ -115,6 +115,11 @@ class FunctionForm(Form):
                 if waiting := self._waiting.get(reply["call"]):
                     waiting.set_result(reply)
 
+    def _order(self, number: int, url: str | None) -> None:
+        """With no URL, that call is cancelled."""
+        if not self._line.is_closing():
+            self._line.write(json.dumps([number, url]).encode() + b"\n")
+
     async def _reply_to(self, number: int | None) -> dict[str, Any]:
         reply: asyncio.Future[Any] = self._waiting[number]
         exited = self._process.exited
@@ -132,11 +137,12 @@ class FunctionForm(Form):
 
     async def call(self, number: int, answer: str) -> Ended:
         self._waiting[number] = self._setting.loop.create_future()
-        if not self._line.is_closing():
-            self._line.write(
-                json.dumps([number, f"{self._setting.origin}/call/{number}/v1"]).encode() + b"\n"
-            )
-        reply, output = await self._reply_to(number), Output(answer)
+        self._order(number, f"{self._setting.origin}/call/{number}/v1")
+        try:
+            reply, output = await self._reply_to(number), Output(answer)
+        except asyncio.CancelledError:
+            self._order(number, None)
+            raise
         output.add(reply.get("output", ""))
         return Ended(output, reply.get("error", ""), without_keys(reply.get("message", "")))
 

@@ -7,6 +7,7 @@ import json
 import os
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -131,9 +132,13 @@ class Launched:
 
     def teardown(self) -> float:
         """How long its interpreter took to shut down, which is no part of a call."""
-        teardowns = self._loop.teardowns
-        own = [pid for pid in teardowns if pid in self._family.ever]
-        return teardowns.get(self._process.pid, teardowns[own[-1]] if own else 0.0)
+        own = [
+            span
+            for pid, span in self._loop.teardowns.items()
+            if pid == self._process.pid or pid in self._family.ever
+        ]
+        since, until = max(own, default=(0.0, 0.0))
+        return min(until, time.monotonic()) - since
 
     def end(self) -> None:
         """At once, with all that it started. Its output is then whole."""

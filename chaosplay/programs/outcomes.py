@@ -16,7 +16,7 @@ def healthy_run(call: CallSteps, ended: Ended, took: float) -> HealthyRun:
     requests = call.requests
     talks = [each.writer for each in requests if isinstance(each.writer, StreamWriter)]
     texts = [
-        each.text for each in requests if each.writer in talks and not getattr(each.writer, "shape", None)
+        each.text for each in requests if isinstance(each.writer, StreamWriter) and not each.writer.shape
     ]
     answer = "".join(texts[-1:])
     return HealthyRun(
@@ -36,7 +36,12 @@ def judge(call: CallSteps, ended: Ended, degraded: str | None) -> Verdict:
     shown = without_keys(output.text.strip()[-_SHOWN:])
     if ended.error:
         return Verdict("error", ended.error, ended.message[:_SHOWN])
-    answered = [each for each in call.requests if each.complete]
+    # A stream may break off after its last word.
+    answered = [
+        each
+        for each in call.requests
+        if each.complete or (each is call.requests[-1] and each.text and each.text == healthy.answer)
+    ]
     if healthy.shows_answer:
         # A backup may have an answer of its own.
         is_whole = output.holds(healthy.answer) or any(

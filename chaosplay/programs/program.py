@@ -150,6 +150,8 @@ class Observed(NamedTuple):
     sdk_retries: int = 0
     outer_retries: int = 0
     """Both are the most that were seen."""
+    tool_runs: int = 0
+    """The most times that one call was told to run the same tool at the same turn."""
     doubtful_steps: int = 0
     """Steps that may as well have been retries."""
     notes: tuple[str, ...] = ()

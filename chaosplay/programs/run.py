@@ -140,6 +140,9 @@ class ProgramRun(LiveRun):
 
     def admit(self, request: web.BaseRequest, api: str, body: bytes, writer: Writer) -> Admission:
         assert self._current
+        if not self._current.has_sent:
+            # Until now it was starting.
+            self._loop.held_by.clear()
         return self._current.admit(request, api, body, writer)
 
     def dismiss(self, delivery: Delivery, fault: str) -> None:
@@ -175,7 +178,6 @@ class ProgramRun(LiveRun):
             assert self.healthy
             self.cold_start = round(self.healthy.took, 6)
             self.output.clear()
-            loop.held_by.clear()
             recorder = Recorder(self._events.append, loop.time)
             self._current = runner = ProgramRunner(scenario, form, recorder, self.healthy, 1, self._most)
             self._playing = runner, recorder

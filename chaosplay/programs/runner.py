@@ -1,7 +1,7 @@
 """Makes a scenario's calls with the user's program, and knows whose each request is."""
 
 import asyncio
-from collections import deque
+from collections import Counter, deque
 
 from aiohttp import web
 
@@ -84,8 +84,17 @@ class ProgramRunner(LoadRunner):
         last_seen = max([call.began or 0, *(each.seen.end or each.seen.start for each in call.requests[-5:])])
         at = microseconds(max(last_seen, recorder.now() - ended.teardown))
         recorder.emit(CallEnded(at, number, microseconds(at - (call.began or 0)), *verdict))
+        told = Counter(
+            (each.writer.turn, each.writer.shape.tool)
+            for each in call.requests
+            if each.complete and each.writer.shape
+        )
+        scripted = {reply.tool for reply in self._scenario.server.replies or () if reply.tool}
         self.observed = self.observed._replace(
-            doubtful_steps=self.observed.doubtful_steps + call.doubtful_steps
+            tool_runs=max(
+                [self.observed.tool_runs, *(count for (_, tool), count in told.items() if tool in scripted)]
+            ),
+            doubtful_steps=self.observed.doubtful_steps + call.doubtful_steps,
         )
         self._in_flight -= 1
         self._wake()

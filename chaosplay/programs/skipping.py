@@ -48,7 +48,7 @@ class _Process(asyncio.Protocol):
         self.is_asked = False
         self.report: dict[str, Any] | None = None
         self.busy_with = ""
-        self._ending_since: float | None = None
+        self.asked_at = 0.0
 
     def connection_made(self, transport: Any) -> None:
         self.transport: asyncio.Transport = transport
@@ -70,7 +70,7 @@ class _Process(asyncio.Protocol):
         elif "refused" in message:
             self._loop.refused.add(message["refused"])
         elif "ending" in message:
-            self._ending_since = time.monotonic()
+            self._loop.teardowns[self.pid] = time.monotonic(), math.inf
         else:
             self.report, self.is_asked, self.busy_with = message, False, ""
             self._loop.native.update(message["native"])
@@ -78,11 +78,11 @@ class _Process(asyncio.Protocol):
     def connection_lost(self, error: Exception | None) -> None:
         if self in self._loop.processes:
             self._loop.processes.remove(self)
-        if self._ending_since:
-            self._loop.teardowns[self.pid] = time.monotonic() - self._ending_since
+        if self.pid in self._loop.teardowns:
+            self._loop.teardowns[self.pid] = self._loop.teardowns[self.pid][0], time.monotonic()
 
     def ask(self, **question: object) -> None:
-        self.report, self.is_asked = None, True
+        self.report, self.is_asked, self.asked_at = None, True, time.monotonic()
         self.transport.write(json.dumps(question).encode() + b"\n")
 
 
@@ -109,8 +109,8 @@ class SkipLoop(asyncio.SelectorEventLoop):
         """Real seconds in which the clock could not skip, by what kept it."""
         self.refused: set[str] = set()
         self.native: set[str] = set()
-        self.teardowns: dict[int, float] = {}
-        """By process, how long its interpreter took to shut down after the program's last line."""
+        self.teardowns: dict[int, tuple[float, float]] = {}
+        """By process, when its interpreter began and finished shutting down."""
         descriptor, self.cell_path = tempfile.mkstemp(prefix="chaosplay-clock-")
         with open(descriptor, "r+b") as cell:
             cell.write(bytes(8))
@@ -175,7 +175,7 @@ class SkipLoop(asyncio.SelectorEventLoop):
             if not (process.is_asked or process.report):
                 process.ask()
         if asked := [each for each in self.processes if each.is_asked]:
-            self._holder = asked[0].busy_with or self._holder * (not self._first_round)
+            self._holder = asked[0].busy_with or "native code" * (now > asked[0].asked_at + 2) or self._holder
             return min(timeout, 0.2)
         reports = [each.report for each in self.processes if each.report]
         for process in self.processes:

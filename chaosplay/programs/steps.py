@@ -38,6 +38,7 @@ class Request(Delivery):
             if isinstance(output, Head):
                 self.recorder.emit(e.AttemptAnswered(now, self.call, self.attempt, 200, output.headers))
             elif isinstance(output, Chunk):
+                self.text += output.text
                 self.recorder.emit(e.ChunkReceived(now, self.call))
             elif isinstance(output, Finish):
                 self.text = output.text
@@ -133,22 +134,15 @@ class CallSteps:
         self._failing[step] = None
         return RequestKey(self.number, step, len(self.steps[step]) - 1)
 
-    def unlikeliness(self, seen: SeenRequest) -> tuple[bool, bool, float]:
+    def unlikeliness(self, seen: SeenRequest) -> tuple[bool, bool, bool, float]:
         """Of being the call that sent a request whose URL names none."""
         last = self.requests[-1] if self.requests else None
         if last is None:
-            return self.is_over, bool(seen.retry_count), -1
+            return bool(seen.retry_count), self.is_over, False, -1
         is_same = last.seen.fingerprint == seen.fingerprint and not last.complete
-        continues = (
-            is_same and last.seen.retry_count == seen.retry_count - 1
-            if seen.retry_count
-            else last.seen.end is not None
-        )
-        return (
-            self.is_over and not (continues and seen.retry_count),
-            not continues,
-            (last.seen.end or math.inf) + 1e9 * (not is_same),
-        )
+        continues = is_same and last.seen.retry_count == (seen.retry_count or 0) - 1
+        has_waited_since = math.inf if last.seen.end is None else last.seen.end + 1e9 * (not is_same)
+        return bool(seen.retry_count) and not continues, self.is_over, last.seen.end is None, has_waited_since
 
 
 def _source(failed: Request, gap: float) -> WaitSource:

@@ -37,7 +37,7 @@ def course_of(server: Server, fault: Fault | None, stream: bool, share: float = 
         server.chunk_interval,
     )
     total = silence = gap = longest_silence = longest_gap = 0.0
-    missing, answered_after = len(chunks), math.inf
+    missing, answered_after, is_flawed = len(chunks), math.inf, False
     for step in fault.script(reply) if fault else reply.whole():
         if isinstance(step, Wait | Hold):
             wait = step if isinstance(step, Wait) else Wait(step.until - ((fault and fault.start) or 0))
@@ -46,9 +46,9 @@ def course_of(server: Server, fault: Fault | None, stream: bool, share: float = 
             longest_silence, longest_gap = max(longest_silence, silence), max(longest_gap, gap)
         elif isinstance(step, Chunk | Finish) and total < math.inf:
             silence, gap, missing = 0.0, 0.0, missing - 1 if isinstance(step, Chunk) else 0
-            answered_after = answered_after if missing else min(answered_after, total)
+            answered_after = answered_after if missing or is_flawed else min(answered_after, total)
         elif isinstance(step, Head):
-            silence = 0.0
+            silence, is_flawed = 0.0, step.flaw is not None
         else:
             break
     return Course(answered_after, total, longest_silence, longest_gap)

@@ -17,7 +17,6 @@ from chaosplay.render.player import Player
 from chaosplay.render.scene import Scene, Viewport
 from chaosplay.render.tree import draw_tree, is_stacked
 from chaosplay.results.result import Result
-from chaosplay.text import seconds
 from chaosplay.trace.stats import PERCENTILES
 
 _ABOUT_LOAD = ("requests", "amplification")
@@ -94,10 +93,7 @@ def draw_poster(scene: Scene, figure: str, view: str, story_rows: int, width: in
     story = [fitted(line, width) for line in story_lines(scene.moments)]
     if scene.pinned:
         story = [
-            fitted(
-                [(f"{name:<6}", "dim"), (f"{seconds(each.at):>7}  ", "text"), (each.text, each.role + "!")],
-                width,
-            )
+            fitted([(f"{name:<7}", "dim"), (each.text, each.role + "!")], width)
             for name, run in (("before", scene.pinned), ("after", result))
             for each in moments_of(run)[-1:]
             if run.trace.ended

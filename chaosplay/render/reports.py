@@ -58,6 +58,11 @@ def junit(checked: list[Checked], warn_only: bool) -> str:
                 tag = "error" if status == "unjudged" else "skipped" if warn_only else "failure"
                 ElementTree.SubElement(case, tag, message=printable(message)).text = details
         ElementTree.SubElement(suite, "system-out").text = details
+    return junit_text(root)
+
+
+def junit_text(root: ElementTree.Element) -> str:
+    """With the counts filled in."""
     for element in (root, *root):
         counted = {"tests": "testcase", "failures": "failure", "errors": "error"}
         # Jenkins's schema knows `skipped` on a suite, and refuses it on the root.

@@ -10,7 +10,9 @@ from chaosplay.scenario.document import Document
 SYMPTOMS = {
     "My call hangs": "thirty-means-ninety default-is-forever alive-but-silent slow-stream deadline",
     "429s": "retry-after come-back-tomorrow out-of-credit thundering-herd",
-    "Half an answer, or a wrong one": "half-an-answer stream-stall error-inside-200 error-as-answer",
+    "Half an answer, or a wrong one": (
+        "half-an-answer cut-at-the-limit stream-stall error-inside-200 error-as-answer"
+    ),
     "Far more requests than calls": "stacked-retries three-layers pay-thrice zombie-retries",
     "An outage hurts more than it should": "retry-storm outage-with-a-crowd retry-budget breaker",
     "Slow, though the provider looks fine": "mean-hides-tail pool-exhaustion",

@@ -11,7 +11,7 @@ from pydantic import model_validator
 from chaosplay.keys import values
 from chaosplay.keys.delay import DELAYS, Lognormal, delay_label, read_delay
 from chaosplay.keys.table import KeyProblem, Kind, key, options
-from chaosplay.steps import Asked, ErrorEvent, Head, Healthy, Hold, Refusal, Signal, Step, Wait
+from chaosplay.steps import UNEXPECTED, Asked, ErrorEvent, Head, Healthy, Hold, Refusal, Signal, Step, Wait
 from chaosplay.text import percent, seconds
 
 _MOMENTS = ("1s", "2s", "5s", "10s", "15s", "20s", "30s", "45s", "1m", "2m", "5m")
@@ -31,6 +31,9 @@ def _read_api(value: object) -> str:
 
 
 class Fault(Kind):
+    unnoticed: ClassVar[str | None] = None
+    """The finding for a call that took its reply for an answer, where the text alone does not tell."""
+
     first: int | None = key(
         values.whole(0, 10**9),
         "Only the first N requests that reach and match this rule, across calls.",
@@ -48,6 +51,12 @@ class Fault(Kind):
         values.text, 'Only requests for this model, which may be a glob such as "gpt-5*".', (), "any"
     )
     api: str | None = key(_read_api, "Only requests to this API, or to any of this provider's.", APIS, "any")
+    turn: int | None = key(
+        values.whole(1, 1000),
+        "Only once the conversation holds so many of the provider's replies.",
+        (),
+        "any",
+    )
     probability: float | None = key(
         values.share,
         "The chance that a request matches. Seeded, so a run repeats.",
@@ -82,11 +91,17 @@ class Fault(Kind):
     @property
     def takes_every_request(self) -> bool:
         """Within its window."""
-        return self.first is None and self.probability is None and not (self.skip or self.model or self.api)
+        return (
+            self.first is None
+            and self.probability is None
+            and not (self.skip or self.model or self.api or self.turn)
+        )
 
     def concerns(self, asked: Asked) -> bool:
         is_its_model = not self.model or fnmatchcase(asked.model, self.model)
-        return is_its_model and self.api in (None, asked.api, asked.dialect)
+        return (
+            is_its_model and asked.turn >= (self.turn or 0) and self.api in (None, asked.api, asked.dialect)
+        )
 
     def keepalives(self, requests: int, horizon: float) -> float:
         """The most that it sends to a call of so many requests."""
@@ -111,7 +126,8 @@ class Fault(Kind):
         first = "" if self.first is None else f", first {self.first}"
         chance = "" if self.probability is None else f", {percent(self.probability)}"
         only = "".join(f", {name} only" for name in (self.model, self.api) if name)
-        return f"{self.name()}{only}{f', after {self.skip}' * bool(self.skip)}{first}{chance}"
+        later = f", after {self.skip}" * bool(self.skip) + f", from turn {self.turn}" * bool(self.turn)
+        return f"{self.name()}{only}{later}{first}{chance}"
 
 
 def _date_ahead(value: object) -> float:
@@ -339,6 +355,67 @@ class Garbage(MidReply):
         yield from reply.rest(sent)
 
 
+class OfContent(Fault):
+    """A well-formed reply with status 200, whose content is not the answer."""
+
+    def concerns(self, asked: Asked) -> bool:
+        return asked.api != "embeddings" and super().concerns(asked)
+
+
+class Length(OfContent):
+    """Answers well, but stops halfway at the token limit, and says so in the finish reason."""
+
+    unnoticed = "cut-at-the-limit"
+
+    def deed(self) -> str:
+        return "stops at the token limit"
+
+    def name(self) -> str:
+        return "token limit"
+
+    def script(self, reply: Healthy) -> Iterator[Step]:
+        return reply.flawed("length", reply.chunks[: len(reply.chunks) // 2])
+
+
+class Declines(OfContent):
+    """Answers with status 200 and a refusal in place of content."""
+
+    unnoticed = "refusal-as-answer"
+
+    def deed(self) -> str:
+        return "refuses to answer"
+
+    def script(self, reply: Healthy) -> Iterator[Step]:
+        return reply.flawed("refusal")
+
+
+class Empty(OfContent):
+    """Answers with status 200, a finish reason, and no content."""
+
+    unnoticed = "empty-answer"
+
+    def deed(self) -> str:
+        return "answers with no content"
+
+    def script(self, reply: Healthy) -> Iterator[Step]:
+        return reply.flawed("empty")
+
+
+class Invalid(OfContent):
+    """Breaks the schema that a request asks for. Our own clients ask for text, and get JSON."""
+
+    unnoticed = "invalid-answer"
+
+    def concerns(self, asked: Asked) -> bool:
+        return asked.has_form and super().concerns(asked)
+
+    def deed(self) -> str:
+        return "answers in the wrong form"
+
+    def script(self, reply: Healthy) -> Iterator[Step]:
+        return reply.flawed("invalid", (UNEXPECTED,))
+
+
 FAULTS: dict[str, type[Fault]] = {
     "status": Status,
     "slow": Slow,
@@ -350,4 +427,8 @@ FAULTS: dict[str, type[Fault]] = {
     "truncate": Truncate,
     "inband_error": InbandError,
     "garbage": Garbage,
+    "length": Length,
+    "refusal": Declines,
+    "empty": Empty,
+    "invalid": Invalid,
 }

@@ -14,6 +14,7 @@ _PACKAGE = Path(__file__).parents[1]
 BUILT_IN = (
     _PACKAGE.parent / "presets" if (_PACKAGE.parent / "pyproject.toml").exists() else _PACKAGE / "presets"
 )
+INCIDENTS = BUILT_IN / "incidents"
 
 
 def user_folders() -> list[Path]:
@@ -48,6 +49,8 @@ def locate(name: str) -> Path:
     presets = available()
     if name in presets:
         return presets[name]
+    if name.startswith("incidents/") and (found := INCIDENTS / f"{path.stem}.toml").is_file():
+        return found
     if name and os.path.isdir(path):
         return path
     hint = nearest(path.stem, presets) or " `chaosplay presets` lists them."

@@ -7,20 +7,42 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from chaosplay.scenario.replies import ScriptedReply, from_turn
+from chaosplay.steps import ANSWER, UNEXPECTED, Flaw
+
+CHARACTERS_A_TOKEN = 4
+REFUSAL = "I cannot help with that."
 
 
 class BadRequest(Exception):
     """The body is not one that this API takes. The message goes to the client."""
 
 
+class Shape(NamedTuple):
+    """JSON, or a call of a tool."""
+
+    text: str
+    tool: str | None = None
+    custom: bool = False
+    """The tool takes free text and not JSON."""
+
+
 class Writer(ABC):
     """Writes the reply to one request. It is made from the request's body and its size."""
 
     stream, model = False, ""
+    turn = 0
+    """How many replies of the provider's the conversation holds."""
+    shape: Shape | None = None
+    """What the request gets in place of text."""
 
     def follow(self, script: Sequence[ScriptedReply]) -> str | None:
-        """Takes this turn's reply from a script. Returns its text, if that is not the usual answer."""
+        """Takes this turn's reply from a script, within the request's token limit.
+
+        Returns its text, if that is not the usual answer."""
         return None
+
+    def spoil(self, flaw: Flaw) -> None:  # noqa: B027
+        """Called before any of the reply is written."""
 
     async def prepare(self) -> None:  # noqa: B027
         """For slow work, which must let other requests run."""
@@ -33,26 +55,34 @@ class Writer(ABC):
         """An error under status 200, plain or streamed."""
 
 
-class Shape(NamedTuple):
-    """JSON, or a call of a tool."""
-
-    text: str
-    tool: str | None = None
-    custom: bool = False
-    """The tool takes free text and not JSON."""
-
-
 class StreamWriter(Writer):
     """For an API in which the provider holds a conversation."""
 
-    shape: Shape | None
-    """What the request gets in place of text."""
     tools: Mapping[str, Shape]
     """Those that it offers, each with the least call that its schema allows."""
-    turn: int
-    """How many replies of the provider's the conversation holds."""
+
+    token_limit: int | None
+    flaw: Flaw | None = None
+
+    def spoil(self, flaw: Flaw) -> None:
+        self.flaw, shape = flaw, self.shape
+        if shape and flaw == "length":
+            self.shape = shape._replace(text=shape.text[: len(shape.text) // 2])
+        elif shape and flaw == "invalid":
+            # An object that needs no key can be broken only by something that is no object.
+            self.shape = shape._replace(text=UNEXPECTED if shape.text != "{}" else f"[{UNEXPECTED}]")
+        else:
+            self.shape = None
 
     def follow(self, script: Sequence[ScriptedReply]) -> str | None:
+        text, most = self._scripted(script), CHARACTERS_A_TOKEN * (self.token_limit or 0)
+        whole = self.shape.text if self.shape else ANSWER if text is None else text
+        if not self.token_limit or tokens(len(whole)) <= self.token_limit:
+            return text
+        self.flaw, self.shape = "length", self.shape and self.shape._replace(text=whole[:most])
+        return whole[:most]
+
+    def _scripted(self, script: Sequence[ScriptedReply]) -> str | None:
         for reply in from_turn(script, self.turn):
             if reply.tool and reply.tool in self.tools:
                 least = self.tools[reply.tool]
@@ -103,7 +133,7 @@ def table(holder: dict[str, Any], key: str, default: dict[str, Any] | None = Non
 
 
 def tokens(characters: int) -> int:
-    return max(1, characters // 4)
+    return max(1, characters // CHARACTERS_A_TOKEN)
 
 
 def unique_id(prefix: str) -> str:

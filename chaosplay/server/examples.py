@@ -1,7 +1,12 @@
 """The smallest value that a JSON Schema accepts, for structured output."""
 
+import contextlib
 import math
+import re
+from random import Random
 from typing import Any
+
+from rstr.xeger import Xeger
 
 _DEEPEST = 12
 _MOST_VALUES = 10_000
@@ -20,7 +25,7 @@ _FORMATS = {
 
 
 def minimal_instance(root: dict[str, Any]) -> object:
-    """`pattern` is not honoured. A schema that cannot be followed gives an empty object."""
+    """A schema that cannot be followed gives an empty object."""
     allowance = iter(range(_MOST_VALUES))
 
     def build(schema: Any, depth: int) -> object:
@@ -46,6 +51,8 @@ def minimal_instance(root: dict[str, Any]) -> object:
             items = schema.get("prefixItems") or [schema.get("items")] * min(schema.get("minItems", 0), 1000)
             return [build(item, depth + 1) for item in items]
         if kind == "string":
+            if "pattern" in schema and (found := _matching(schema)) is not None:
+                return found
             return _FORMATS.get(schema.get("format", "")) or "x" * min(schema.get("minLength", 0), 1000)
         if kind in ("integer", "number"):
             return _number(schema, kind == "integer")
@@ -55,6 +62,37 @@ def minimal_instance(root: dict[str, Any]) -> object:
         return build(root, 0)
     except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError):
         return {}
+
+
+class _Least(Random):
+    """Picks plain characters, and repeats so many times more than a pattern demands."""
+
+    def __init__(self, more: int) -> None:
+        super().__init__(0)
+        self._more, self._left = more, _MOST_VALUES
+
+    def randint(self, a: int, b: int) -> int:
+        count = max(a, min(b, a + self._more))
+        self._left -= count
+        if self._left < 0:
+            raise ValueError("The pattern asks for too long a text.")
+        return count
+
+    def choice(self, options: Any) -> Any:
+        return min(
+            options, key=lambda each: (not each.isalnum(), each) if isinstance(each, str) else (False, "")
+        )
+
+
+def _matching(schema: dict[str, Any]) -> str | None:
+    """The shortest that is long enough. None if the library cannot follow the pattern."""
+    least = min(schema.get("minLength", 0), 1000)
+    with contextlib.suppress(re.error, LookupError, ValueError, RecursionError):
+        for more in range(least + 1):
+            if len(text := Xeger(_Least(more)).xeger(schema["pattern"])) >= least:
+                return text
+        return text.ljust(least, "x")
+    return None
 
 
 def _number(schema: dict[str, Any], whole: bool) -> float:

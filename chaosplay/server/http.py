@@ -130,7 +130,16 @@ class HttpServer:
         writer = route.writer(parse_object(body), len(body))
         provider, key, delivery, is_scripted = self._tracker.admit(request, route.api, body, writer)
         text = writer.follow(provider.settings.replies or ()) if is_scripted else None
-        asked = Asked(writer.stream, route.api.partition("/")[0], writer.model, dialect.name, text)
+        has_form = not is_scripted or bool(writer.shape and not writer.shape.custom)
+        asked = Asked(
+            writer.stream,
+            route.api.partition("/")[0],
+            writer.model,
+            dialect.name,
+            text,
+            writer.turn,
+            has_form,
+        )
         exchange = provider.accept(key, asked)
         try:
             return await deliver(request, exchange, dialect, writer, delivery)

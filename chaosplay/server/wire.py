@@ -44,9 +44,12 @@ async def deliver(
             delivery.status, delivery.headers = 200, first.headers
             kind = "text/event-stream" if writer.stream else HTML if first.html else JSON
             headers = _merged({"Content-Type": kind, **dialect.headers()}, first.headers)
+            if first.flaw:
+                spoiled = True
+                writer.spoil(first.flaw)
             await writer.prepare()
             if not writer.stream and len(outputs) == 3 and isinstance(outputs[1], Finish):
-                delivery.ending, delivery.complete = 200, True
+                delivery.ending, delivery.complete = 200, not spoiled
                 return web.Response(body=writer.whole(outputs[1].text), headers=headers)
             response.headers.update(headers)
             await response.prepare(request)

@@ -226,7 +226,11 @@ def test_however_chaosplay_is_ended_the_program_ends(sign, tmp_path):
     )
     words = [*COMMAND, "run", "deadline", "--set=server.faults=[]", "--", sys.executable, "app.py"]
     with subprocess.Popen(
-        words, stdout=subprocess.DEVNULL, env=os.environ | {"TMPDIR": str(tmp_path)}
+        words,
+        stdout=subprocess.DEVNULL,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        # A test run that a shell put in the background passes on an ignored SIGINT.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         while not Path("running").exists():
             time.sleep(0.02)

@@ -95,12 +95,14 @@ def test_answers_in_a_row_may_be_the_steps_of_one_call():
     assert served_result(snapshot, calls=1).summary.amplification == 1
 
 
-def test_a_healthy_run_prints_no_worst_case():
-    healthy, failing = (
-        text_of(summary_lines(served_result(seen(ask, *faults)), 1, 100)) for faults in ([], [status(503)])
+def test_a_worst_case_is_printed_only_once_the_retries_ran_out_on_timeouts():
+    healthy, refused, silent = (
+        text_of(summary_lines(served_result(seen(lambda url: ask(url, timeout=0.2), *faults)), 1, 100))
+        for faults in ([], [QUICK_503], [HANG])
     )
-    assert "time out" in failing and "worst case" in failing
+    assert "time out" in silent and "worst case" in silent
     assert not re.search("time out|worst|at least", healthy)
+    assert "worst case" not in refused
 
 
 @given(

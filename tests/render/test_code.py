@@ -161,8 +161,10 @@ def test_each_presets_code_sends_what_the_playground_did(name, fix):
 def test_so_does_the_code_of_any_client(seed):
     scenario = random_scenario(seed)
     faults = [fault for server in scenario.providers.values() for fault in server.faults]
-    dated = any(getattr(fault, "retry_after_date", None) for fault in faults)
-    # Dates follow the wall clock, and steps are not stamped.
+    dated = any(
+        getattr(each, "retry_after_date", None) or each.model or each.kind == "invalid" for each in faults
+    )
+    # Dates follow the wall clock, and steps are not stamped. The code asks for another model, and no schema.
     update = {"load": scenario.load.model_copy(update={"steps": 1})}
     if dated:
         update |= {"server": checked(keys_of(status(503))).server, "backups": {"second": checked({}).server}}

@@ -28,7 +28,7 @@ copies = [runpy.run_path("client.py") for _ in range(2)]
 
 async def outside(url):
     answer = await copies["/call/0/" not in url]["call"]("Say hello.")
-    return f"gave up: {answer.degraded}" if answer.degraded and not answer.text else answer.text
+    return answer.degraded if answer.degraded.startswith("gave up") else answer.text
 """
 
 
@@ -47,6 +47,9 @@ def comparable(seed):
     keys["load"] = {"calls": min(2, keys["load"].get("calls", 1)), "steps": keys["load"]["steps"]}
     keys["client"] = spread_out(keys["client"])
     keys["horizon"] += 0.77
+    for server in (keys["server"], *keys["backups"].values()):
+        # Take-home code asks for no schema, and for a model of another name.
+        server["faults"] = [each | {"model": None} for each in server["faults"] if each["kind"] != "invalid"]
     return checked(keys)
 
 
@@ -65,6 +68,9 @@ def disagreements(scenario):
         cpu = CPU_A_CALL + CPU_AN_ATTEMPT * call.requests
         # From outside, a breaker's refusal is an exception like any other.
         outcome = "rejected" if call.error == "BreakerOpenError" else call.outcome
+        # The output is the last step's, so it does not show that an earlier one went wrong.
+        if expected.steps_made > 1 and expected.outcome == "wrong" and call.answered:
+            outcome = "wrong"
         if (outcome, call.requests) != (expected.outcome, expected.requests):
             found.append(
                 f"{call.outcome} ×{call.requests} {call.error} {call.reason}, "

@@ -8,7 +8,7 @@ import random
 
 from chaosplay.layers import LAYERS
 from chaosplay.scenario.document import ScenarioError, checked
-from chaosplay.scenario.faults import FAULTS
+from chaosplay.scenario.faults import FAULTS, MidReply
 
 HEADERS = [
     {"Retry-After": value} for value in ("0", "1", "2.5", "120", "121", "-1", "soon", "inf", "nan", "1e999")
@@ -35,9 +35,10 @@ def some(dice, chance, **options):
 
 
 def fault(dice):
-    kind = dice.choice([*FAULTS, "status", "status", "stall"])
+    kind = dice.choice([*FAULTS, *["status"] * 3, "stall", "hang"])
     keys = {"kind": kind, **some(dice, 0.3, first=[1, 2, 3, 5], probability=[0.3, 0.7])}
     keys |= some(dice, 0.15, until=[3, 5, 12], **{"from": [0.5, 1, 2]})
+    keys |= some(dice, 0.05, skip=[1, 2], model=["chaos*", "other"], api=["chat", "responses"])
     if kind == "status":
         keys["status"] = dice.choice([400, 401, 402, 403, 404, 408, 409, 422, 429, 429, 500, 502, 503])
         keys |= some(dice, 0.35, headers=HEADERS, code=CODES, body=["html", "json"])
@@ -46,7 +47,7 @@ def fault(dice):
         keys["delay"] = dice.choice(DELAYS)
     elif kind == "freeze":
         keys["until"] = dice.choice([3, 5, 12])
-    elif kind not in ("hang", "reset"):
+    elif issubclass(FAULTS[kind], MidReply):
         keys |= some(dice, 0.8, after=[0, 1, 3, 5, 9])
     if kind == "stall":
         keys |= some(dice, 0.6, duration=[0, 1, 2, 5, 130], keepalive=[1, 2, 5])
@@ -69,7 +70,9 @@ def retry(dice, via):
     if via == "middleware":
         keys |= some(dice, 0.6, on_failure=["error", "error", "continue"])
     if via == "tenacity":
-        keys |= some(dice, 0.4, on=["transient"]) | some(dice, 0.15, budget=[0.1, 0.5])
+        keys |= some(dice, 0.4, on=["transient", "transient", "timeouts"]) | some(
+            dice, 0.15, budget=[0.1, 0.5]
+        )
     return keys
 
 

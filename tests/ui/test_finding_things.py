@@ -81,10 +81,10 @@ def test_every_built_in_preset_has_one_symptom():
 
 @using(playground, size=(80, 24))
 async def test_the_gallery_previews_each_preset_and_starts_with_blank(user):
-    await user.press("p", "down")
+    await user.press("p", "down", "down")
     assert "My call hangs" in user.app.screen.rows
     await user.sees("timeout after 30 s")
-    await user.press("up", "enter")
+    await user.press("up", "up", "enter")
     await user.until(lambda: not user.session.document.keys)
 
 

@@ -181,7 +181,7 @@ def with_markup():
 @using(with_markup)
 async def test_users_text_stays_text(user):
     await user.sees("[/nope] \\x1b[2J")
-    await user.press("p", "down")
+    await user.press("p", "down", "down")
     await user.sees("[@click=app.quit]n[/]")
     await user.press("escape", "o")
     await user.type("[/nope]")

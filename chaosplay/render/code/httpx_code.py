@@ -9,7 +9,7 @@ _ASK = {
         body = {"model": MODEL, "messages": [{"role": "user", "content": prompt}]}
         response = ${await}$client.post("chat/completions", json=body)
         choice = response.raise_for_status().json().get("choices", [{}])[0]
-        return Answer(choice.get("message", {}).get("content", ""), bool(choice.get("finish_reason")))
+        return Answer(choice.get("message", {}).get("content") or "", choice.get("finish_reason") == "stop")
     """,
     ("chat", True): """
         text, finished = "", False
@@ -22,7 +22,7 @@ _ASK = {
                 if line.startswith("data: {"):
                     for choice in json.loads(line[6:]).get("choices", []):
                         text += choice["delta"].get("content") or ""
-                        finished |= bool(choice.get("finish_reason"))
+                        finished |= choice.get("finish_reason") == "stop"
         return Answer(text, finished)
     """,
     ("responses", False): """

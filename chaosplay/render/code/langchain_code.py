@@ -11,19 +11,19 @@ from chaosplay.scenario.client import Client
 _ASK = {
     ("model", False): """
         message = ${await}$client.${a}invoke(prompt)
-        return Answer(str(message.text), bool(message.response_metadata.get("finish_reason")))
+        return Answer(str(message.text), ended_normally(message))
     """,
     ("model", True): """
         text, finished = "", False
         ${async}for chunk in $client.${a}stream(prompt):
             text += chunk.text
-            finished |= bool(chunk.response_metadata.get("finish_reason"))
+            finished |= ended_normally(chunk)
         return Answer(text, finished)
     """,
     ("agent", False): """
         state = ${await}$client.${a}invoke({"messages": [("user", prompt)]})
         message = state["messages"][-1]
-        return Answer(str(message.text), bool(message.response_metadata.get("finish_reason")))
+        return Answer(str(message.text), ended_normally(message))
     """,
     ("agent", True): """
         # The "messages" items are the chunks to show; after a retry they start again.
@@ -31,9 +31,13 @@ _ASK = {
         ${async}for mode, item in $client.${a}stream(state, stream_mode=["messages", "values"]):
             if mode == "values":
                 message = item["messages"][-1]
-        return Answer(str(message.text), bool(message.response_metadata.get("finish_reason")))
+        return Answer(str(message.text), ended_normally(message))
     """,
 }
+_ENDED_NORMALLY = """
+def ended_normally(message):
+    return message.response_metadata.get("normalized_finish_reason") == "stop"
+"""
 
 
 def write(source: Source, client: Client, variable: str) -> None:
@@ -52,6 +56,7 @@ def write(source: Source, client: Client, variable: str) -> None:
         wrapping += [_agent(source, layers)] if in_agent else map(_with_retry, layers)
     if wrapping:
         source.add("\n".join(f"{variable} = {each}" for each in wrapping))
+    source.add(_ENDED_NORMALLY)
     add_ask(source, variable, _ASK["agent" if client.has_agent else "model", client.stream])
 
 

@@ -10,7 +10,8 @@ _ASK = {
         reply = ${await}$client.chat.completions.create(model=MODEL, messages=messages)
         if not getattr(reply, "choices", None):  # under status 200, the SDK raises nothing for an error
             return Answer("", False)
-        return Answer(reply.choices[0].message.content or "", bool(reply.choices[0].finish_reason))
+        choice = reply.choices[0]
+        return Answer(choice.message.content or "", choice.finish_reason == "stop")
     """,
     ("chat", True): """
         text, finished = "", False
@@ -20,7 +21,7 @@ _ASK = {
             ${async}for chunk in stream:
                 for choice in chunk.choices:
                     text += choice.delta.content or ""
-                    finished |= bool(choice.finish_reason)
+                    finished |= choice.finish_reason == "stop"
         return Answer(text, finished)
     """,
     ("responses", False): """

@@ -40,6 +40,6 @@ def sdk_options(source: Source, client: Client, variable: str, http_client: str)
 _ANSWER = """
 class Answer(NamedTuple):
     text: str
-    finished: bool  # it came with a finish reason
+    finished: bool  # it ended normally: not cut short, nor at the token limit
     degraded: str = ""  # why a fallback answered, if one did
 """

@@ -18,7 +18,7 @@ def python_for(scenario: Scenario) -> str:
     backups = list(dict.fromkeys(layer.backup for layer in client.layers if layer.backup))
     for count, name in enumerate(backups, 1):
         source.add(
-            f"# backup_{count} is the backup $name. chaosplay sets the second variable.\n"
+            f"# backup_{count} is the backup $name. A rehearsal sets the second variable.\n"
             f'BACKUP_{count}_URL = os.environ.get("BACKUP_{count}_BASE_URL") '
             f'or os.environ["{backup_variable(name)}"]',
             "os",

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from chaosplay.server.dialect import BadRequest, StreamWriter, sse, table, tokens, unique_id
+from chaosplay.server.dialect import REFUSAL, BadRequest, StreamWriter, sse, table, tokens, unique_id
 from chaosplay.server.openai.errors import inband_error_object
-from chaosplay.server.openai.request import Offered, model_of, shape_of, turns_in
+from chaosplay.server.openai.request import Offered, model_of, shape_of, token_limit_of, turns_in
 
 
 class Chat(StreamWriter):
@@ -18,6 +18,7 @@ class Chat(StreamWriter):
         self._wants_usage = self.stream and table(body, "stream_options").get("include_usage") is True
         self._size, self.shape = size, shape_of(body, table(body, "response_format"))
         self.model, self.tools, self.turn = model_of(body), Offered(body), turns_in(body["messages"])
+        self.token_limit = token_limit_of(body, "max_completion_tokens", "max_tokens")
         self._head = {"id": unique_id("chatcmpl-"), "created": int(time.time()), "model": self.model}
         self._shape_sent = False
         self._choices = body.get("n") or 1
@@ -26,7 +27,9 @@ class Chat(StreamWriter):
 
     @property
     def _finish_reason(self) -> str:
-        return "tool_calls" if self.shape and self.shape.tool else "stop"
+        return (
+            "length" if self.flaw == "length" else "tool_calls" if self.shape and self.shape.tool else "stop"
+        )
 
     def whole(self, text: str) -> bytes:
         def choice() -> dict[str, Any]:
@@ -36,7 +39,12 @@ class Chat(StreamWriter):
         return json.dumps(self._envelope("chat.completion", choice) | {"usage": self._usage(text)}).encode()
 
     def opening(self) -> bytes:
-        return self._delta(lambda: {"role": "assistant", "content": ""})
+        return self._delta(
+            lambda: {
+                "role": "assistant",
+                **(self._content("") if self.flaw == "refusal" else {"content": ""}),
+            }
+        )
 
     def chunk(self, text: str) -> bytes:
         # A shaped answer goes out whole in the first chunk; the others keep the stream's rhythm.
@@ -53,6 +61,8 @@ class Chat(StreamWriter):
 
     def _content(self, text: str, **place: int) -> dict[str, Any]:
         shape = self.shape
+        if self.flaw == "refusal":
+            return {"content": None, "refusal": REFUSAL}
         if not (shape and shape.tool):
             return {"content": shape.text if shape else text}
         kind, field = ("custom", "input") if shape.custom else ("function", "arguments")

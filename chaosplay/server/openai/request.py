@@ -14,6 +14,10 @@ def model_of(body: dict[str, Any]) -> str:
     return str(body.get("model") or "chaosplay")
 
 
+def token_limit_of(body: dict[str, Any], *names: str) -> int | None:
+    return next((limit for name in names if type(limit := body.get(name)) is int and limit > 0), None)
+
+
 def shape_of(body: dict[str, Any], text_format: dict[str, Any]) -> Shape | None:
     """A tool is called only when the request insists, so that an agent's loop ends."""
     choice, tools = body.get("tool_choice"), _tools(body.get("tools"))

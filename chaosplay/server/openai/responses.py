@@ -6,9 +6,9 @@ import re
 import time
 from typing import Any
 
-from chaosplay.server.dialect import BadRequest, StreamWriter, sse, table, tokens, unique_id
+from chaosplay.server.dialect import REFUSAL, BadRequest, StreamWriter, sse, table, tokens, unique_id
 from chaosplay.server.openai.errors import inband_error_object
-from chaosplay.server.openai.request import Offered, model_of, shape_of, turns_in
+from chaosplay.server.openai.request import Offered, model_of, shape_of, token_limit_of, turns_in
 
 # An output item's type, the field that holds its text, and its id's prefix.
 _MESSAGE, _FUNCTION = ("message", "text", "msg_"), ("function_call", "arguments", "fc_")
@@ -21,6 +21,7 @@ class Responses(StreamWriter):
             raise BadRequest("'input' is required.")
         self.stream = body.get("stream") is True
         self.model, self.tools, self._size = model_of(body), Offered(body), size
+        self.token_limit = token_limit_of(body, "max_output_tokens")
         # We store no conversation, so a reply's id says how many turns it ends.
         earlier = re.fullmatch(r"resp_\w{24}t(\d{1,6})", str(body.get("previous_response_id")))
         self.turn = turns_in(body.get("input")) + (int(earlier[1]) if earlier else 0)
@@ -36,11 +37,13 @@ class Responses(StreamWriter):
         tool = _CUSTOM_TOOL if shape and shape.custom else _FUNCTION
         self._kind, self._field, prefix = tool if self._call else _MESSAGE
         self._topic = f"response.{self._kind}_{self._field}" if self._call else "response.output_text"
+        if self.flaw == "refusal":
+            self._topic, self._field = "response.refusal", "refusal"
         self._place: dict[str, Any] = {"item_id": unique_id(prefix), "output_index": 0}
         self._place |= {} if self._call else {"content_index": 0, "logprobs": []}
 
     def whole(self, text: str) -> bytes:
-        return json.dumps(self._completed(self.shape.text if self.shape else text)).encode()
+        return json.dumps(self._completed(self._text_of(text))).encode()
 
     def opening(self) -> bytes:
         begun = self._response("in_progress")
@@ -56,12 +59,20 @@ class Responses(StreamWriter):
         return self._event(f"{self._topic}.delta", **self._place, delta=text)
 
     def finish(self, text: str) -> bytes:
-        text = self.shape.text if self.shape else text
+        text = self._text_of(text)
         name = {"name": self._call["name"]} if self._kind == "function_call" else {}
-        done = self._event(f"{self._topic}.done", **self._place, **name, **{self._field: text})
+        done = self.chunk(text) if self.flaw == "refusal" else b""
+        done += self._event(f"{self._topic}.done", **self._place, **name, **{self._field: text})
         done += self._part_event("done", text)
         done += self._event("response.output_item.done", output_index=0, item=self._item(text))
-        return done + self._event("response.completed", response=self._completed(text))
+        return done + self._event(f"response.{self._status}", response=self._completed(text))
+
+    @property
+    def _status(self) -> str:
+        return "incomplete" if self.flaw == "length" else "completed"
+
+    def _text_of(self, text: str) -> str:
+        return REFUSAL if self.flaw == "refusal" else self.shape.text if self.shape else text
 
     def error(self, code: str) -> bytes:
         error = inband_error_object(code)
@@ -81,14 +92,18 @@ class Responses(StreamWriter):
 
     def _part_event(self, state: str, text: str) -> bytes:
         place = {name: value for name, value in self._place.items() if name != "logprobs"}
-        return b"" if self._call else self._event(f"response.content_part.{state}", **place, part=_part(text))
+        return (
+            b""
+            if self._call
+            else self._event(f"response.content_part.{state}", **place, part=self._part(text))
+        )
 
     def _item(self, text: str | None) -> dict[str, Any]:
-        status = "in_progress" if text is None else "completed"
+        status = "in_progress" if text is None else self._status
         item = {"id": self._place["item_id"], "type": self._kind, "status": status}
         if self._call:
             return {**item, **self._call, self._field: text or ""}
-        return {**item, "role": "assistant", "content": [] if text is None else [_part(text)]}
+        return {**item, "role": "assistant", "content": [] if text is None else [self._part(text)]}
 
     def _completed(self, text: str) -> dict[str, Any]:
         read, written = tokens(self._size), tokens(len(text))
@@ -99,7 +114,8 @@ class Responses(StreamWriter):
             "output_tokens_details": {"reasoning_tokens": 0},
             "total_tokens": read + written,
         }
-        return self._response("completed", output=[self._item(text)], usage=usage)
+        why = {"reason": "max_output_tokens"} if self.flaw == "length" else None
+        return self._response(self._status, incomplete_details=why, output=[self._item(text)], usage=usage)
 
     def _response(self, status: str, **fields: object) -> dict[str, Any]:
         return {
@@ -118,6 +134,7 @@ class Responses(StreamWriter):
             **fields,
         }
 
-
-def _part(text: str) -> dict[str, Any]:
-    return {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
+    def _part(self, text: str) -> dict[str, Any]:
+        if self.flaw == "refusal":
+            return {"type": "refusal", "refusal": text}
+        return {"type": "output_text", "text": text, "annotations": [], "logprobs": []}

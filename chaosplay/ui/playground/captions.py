@@ -64,6 +64,14 @@ def remarks(session: Session, has_findings: bool) -> list[Line]:
     if session.brought_along and not result.begun:
         brought = session.brought_along.replace("default → ", "")
         return [[("Also set, so that there is something to see: ", "accent!"), (brought, "text")]]
+    if session.fitting:
+        return [
+            [("Fitting a twin, with five more runs of your program. It gives a prediction and cures.", "dim")]
+        ]
+    if session.twin:
+        from chaosplay.render.card import twin_in_words
+
+        return [[("Predicted by a fitted twin: ", "dim"), (f"{twin_in_words(session.twin.client)}.", "text")]]
     if session.program and not (session.busy or result.begun):
         said = (
             "It is run once against a healthy provider, "
@@ -92,6 +100,7 @@ def hints(session: Session, pane: list[Hint], has_cure: bool) -> list[Hint]:
         )
         return [
             *first,
+            *[Hint("1", "cure")] * has_cure,
             Hint("o", "output"),
             Hint("/", "find", "slash"),
             Hint("p", "presets"),

@@ -15,7 +15,7 @@ from chaosplay.errors import InputError
 from chaosplay.jobs import Job
 from chaosplay.live.preload import preload
 from chaosplay.programs.program import Program
-from chaosplay.render.cells import Line
+from chaosplay.render.cells import Line, wrapped
 from chaosplay.render.scene import Scene
 from chaosplay.render.settings import describe_changes
 from chaosplay.scenario.client import Client
@@ -27,7 +27,7 @@ from chaosplay.ui.playground.session import Reason, Session, next_speed
 from chaosplay.ui.widgets import quick_edits
 from chaosplay.ui.widgets.bars import Hint
 from chaosplay.ui.widgets.canvas import Canvas
-from chaosplay.ui.widgets.dialogs import Choice, Prompt
+from chaosplay.ui.widgets.dialogs import Choice, Prompt, TextDialog
 from chaosplay.ui.widgets.knobs import Knobs
 from chaosplay.ui.widgets.run_screen import RunScreen
 from chaosplay.ui.widgets.timeline import Walk
@@ -123,7 +123,9 @@ class Playground(RunScreen):
         """The prediction comes first, and a run on the real clock must have the CPU to itself."""
         run, prediction = self.session.run, self.session.result.prediction
         if self.session.program:
-            return self.session.result.is_measured
+            return self.session.result.is_measured and (
+                not self.session.twin or bool(prediction and prediction.settled)
+            )
         return bool(prediction and prediction.settled) and not (run and run.clock.is_real)
 
     def poll(self) -> bool:
@@ -139,7 +141,7 @@ class Playground(RunScreen):
             if self.timeline.walk:
                 self.timeline.redraw()
         prediction = session.result.prediction
-        seen = session.result.trace, id(prediction), session.busy, session.document
+        seen = session.result.trace, id(prediction), session.busy, session.document, session.fitting
         changed, self._last_seen = seen != self._last_seen, seen
         if changed:
             if session.reason and session.reason is not self._last_reason and self.knobs.typing is None:
@@ -210,7 +212,7 @@ class Playground(RunScreen):
         if not self.knobs.has_focus:
             pane = [Hint("enter", "these calls" if self.timeline.crowd else "details"), Hint("tab", "knobs")]
         has_cure = any(each.cures for each in self.adviser.findings)
-        return captions.hints(session, [Hint("esc", "talk", "escape")] * self._can_leave + pane, has_cure)
+        return captions.hints(session, [Hint("esc", "back", "escape")] * self._can_leave + pane, has_cure)
 
     def open(self, document: Document) -> None:
         self.session.open(document)
@@ -276,8 +278,24 @@ class Playground(RunScreen):
         self.say(f"The next run uses the {self.session.clock or 'auto'} clock.")
 
     def take_cure(self, finding: "Finding", cure: "Cure") -> None:
+        if self.session.program:
+            self._tell_what_to_change(cure)
+            return
         reason = Reason(cure.words, finding.title, f"{cure.why} {_costs(cure)}".strip())
         self._cure(lambda: self.session.cure(self.session.document.adjusted(cure.edits), reason))
+
+    def _tell_what_to_change(self, cure: "Cure") -> None:
+        from chaosplay.render.changes import lines_to_change
+
+        twin, observed = self.session.twin, self.session.result.program
+        code = lines_to_change(twin.client, cure, observed.sdk) if twin and observed else []
+        said = [(f"{cure} (Tried on the twin.)", "text"), ("", "text"), *((line, "ok!") for line in code)]
+        self.app.push_screen(
+            TextDialog(
+                "To change in your program",
+                lambda width: [row for each in said for row in wrapped([each], width)],
+            )
+        )
 
     def _cure(self, apply: Callable[[], None]) -> None:
         self._held = None

@@ -26,7 +26,9 @@ from chaosplay.ui.playground.needs import with_needs
 from chaosplay.ui.widgets.knob_rows import Parts
 
 if TYPE_CHECKING:
+    from chaosplay.audit.twin import Twin
     from chaosplay.programs.run import ProgramRun
+    from chaosplay.ui.playground.fitting import Fitting
 
 SPEEDS = (0.1, 0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1000.0)
 # A run with no end is predicted this far ahead, and further as it goes, up to so many calls.
@@ -68,6 +70,10 @@ class Session:
         program: Program | None = None,
     ) -> None:
         self.program = program
+        self.twin: Twin | None = None
+        """It gives the program its prediction."""
+        self.fitting: Fitting | None = None
+        self._is_fitted = False
         self.output: Iterable[str] = ()
         """Of the program, in its latest run."""
         self.clock = Clock.named(clock or "auto")
@@ -137,16 +143,47 @@ class Session:
             self.result, self.now, self.pinned, gate.on_tier(self.tier) if self.tier in gate.tiers else gate
         )
 
+    def _played(self, scenario: Scenario) -> Scenario:
+        return self.twin.in_place_of_the_client(scenario) if self.twin else scenario
+
     def _unplayed(self) -> Result:
         program = Observed(self.program.label, self.program.form) if self.program else None
-        return Result(
-            self.document.scenario, name=self.document.name, conditions=Conditions(program=program)
-        ).as_observed()
+        result = Result(
+            self._played(self.document.scenario),
+            name=self.document.name,
+            conditions=Conditions(program=program),
+        )
+        return result if self.twin else result.as_observed()
+
+    def take_twin(self, twin: "Twin | None") -> None:
+        self.twin, self._is_fitted = twin, True
+        if twin:
+            changes = [Change(at, self._played(scenario)) for at, scenario in self.result.changes]
+            self.result = replace(self.result, scenario=self._played(self.result.scenario), changes=changes)
+            self._predict_again()
+
+    def _follow_fitting(self, program: Program) -> None:
+        """It begins once a run has ended, and gives way to the next."""
+        if self.fitting and self.fitting.job.done.is_set():
+            job, self.fitting = self.fitting.job, None
+            self.problem = str(
+                job.error or ("" if job.latest else "No twin fits this program, so there is no prediction.")
+            )
+            self.take_twin(job.latest)
+        elif (
+            not (self.fitting or self._is_fitted or self.busy)
+            and self.result.complete
+            and self.result.conditions.clock == SKIP
+        ):
+            from chaosplay.ui.playground.fitting import Fitting
+
+            self.fitting = Fitting(self.document.scenario, program)
 
     def use(self, program: Program | None) -> None:
         """In place of the scenario's client."""
         self.close()
         self.program, self.output, self.pinned, self._cures = program, (), None, []
+        self.twin, self._is_fitted = None, False
         self.predict()
 
     def keep_pace(self) -> None:
@@ -187,7 +224,7 @@ class Session:
         """Raises InputError if the run under way cannot take the change."""
         previous, before, after = self.document, self.document.scenario, document.scenario
         if before != after and self.run and self.run.begun:
-            self.run.change(after, label or describe_changes(before, after))
+            self.run.change(self._played(after), label or describe_changes(before, after))
         elif before != after:
             restart = self._starting or (self.run and (self.run.clock,))
             self._abandon_run()
@@ -274,11 +311,14 @@ class Session:
         elif job and job.latest:
             self.result = replace(self.result, prediction=job.latest)
         if self._starting and self.program:
-            self._start_program(self.program)
+            if self.result.prediction or not self.twin:
+                self._start_program(self.program)
         elif self._starting:
             self._start_when_predicted(*self._starting)
         if self.run:
             self._follow(self.run)
+        if self.program:
+            self._follow_fitting(self.program)
 
     def _start_program(self, program: Program) -> None:
         from chaosplay.programs.run import ProgramRun
@@ -332,7 +372,7 @@ class Session:
                 then()
 
     def _predict_again(self) -> None:
-        if self.program:
+        if self.program and not self.twin:
             self._changes_predicted = len(self.result.changes)
             return
 
@@ -355,6 +395,9 @@ class Session:
 
     def _abandon_run(self) -> None:
         self.stop()
+        if self.fitting:
+            self.fitting.close()
+            self.fitting = None
         if self.run and self.program:
             # Until its processes are gone.
             self.run.wait(3)

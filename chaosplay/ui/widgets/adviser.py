@@ -34,7 +34,7 @@ class Adviser:
 
     def follow(self, result: Result, limits: Limits | None, may_work: bool = True) -> None:
         """Once a run is over the advice is about it, and until then about the knobs as they stand."""
-        subject = result.trace if result.is_measured else None, result.latest, limits
+        subject = result.trace if result.is_measured else None, result.latest, limits, result.agrees
         if self._job and self._job.error:
             raise self._job.error
         if subject != self._subject:

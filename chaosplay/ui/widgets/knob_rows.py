@@ -17,7 +17,7 @@ from chaosplay.scenario.schema import Server
 _COMMON_FAULTS = {"status": "error status", "stall": "stream stall"}
 _COMMON_LAYERS = {"retry": "outer retries", "breaker": "breaker", "deadline": "deadline"}
 Parts = Literal["all", "no client", "provider"]
-SELECTORS = ("first", "skip", "model", "api", "probability", "from", "until")
+SELECTORS = ("first", "skip", "model", "api", "turn", "probability", "from", "until")
 
 
 @dataclass(frozen=True)

@@ -96,10 +96,7 @@ class Line:
                 frame = frame.f_back
             if frame:
                 code = frame.f_code
-                return (
-                    f"a thread in {code.co_name}(), "
-                    f"{os.path.basename(code.co_filename)} line {frame.f_lineno}"
-                )
+                return f"a thread in {code.co_name}() of {os.path.basename(code.co_filename)}"
         return "threads that keep waking"
 
     def settle(self) -> None:

@@ -12,6 +12,7 @@ import socket
 import sys
 import threading
 from collections.abc import Awaitable
+from concurrent.futures import Future
 from typing import Any, Callable
 
 _LONGEST = 200_000
@@ -51,6 +52,8 @@ def main(reference: str, port: int) -> None:
     )
     line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
+    running: dict[int, Future[dict[str, Any]]] = {}
+
     def tell(message: dict[str, Any]) -> None:
         with turn:
             line.sendall(json.dumps(message).encode() + b"\n")
@@ -59,11 +62,13 @@ def main(reference: str, port: int) -> None:
         try:
             result = function(url)
             if inspect.isawaitable(result):
-                outcome = asyncio.run_coroutine_threadsafe(_awaited(result), loop).result()
+                running[number] = asyncio.run_coroutine_threadsafe(_awaited(result), loop)
+                outcome = running[number].result()
             else:
                 outcome = _success(result)
         except BaseException as error:
             outcome = _failure(error)
+        running.pop(number, None)
         tell({"call": number, **outcome})
 
     sys.path.insert(0, os.getcwd())
@@ -75,7 +80,12 @@ def main(reference: str, port: int) -> None:
     tell({"call": None})
     threading.Thread(target=loop.run_forever, daemon=True).start()
     for order in line.makefile():
-        threading.Thread(target=call, args=(function, *json.loads(order)), daemon=True).start()
+        number, url = json.loads(order)
+        if url:
+            threading.Thread(target=call, args=(function, number, url), daemon=True).start()
+        elif future := running.get(number):
+            # It has reached the horizon. A blocking call cannot be stopped.
+            future.cancel()
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""`audit`: every incident against one program, its measured worst cases, and its twin."""

@@ -1,0 +1,72 @@
+"""Whoever is audited: the user's program, or a scenario's own client. It plays scenarios side by side."""
+
+import json
+import threading
+from concurrent.futures import Future
+from typing import Any
+
+from chaosplay.clock.spec import SKIP, Clock
+from chaosplay.errors import InputError
+from chaosplay.jobs import Cancelled
+from chaosplay.programs.program import HealthyRun, Program
+from chaosplay.results.play import followed, play
+from chaosplay.results.result import Result
+from chaosplay.scenario.schema import Scenario
+from chaosplay.steps import OWN_MODEL
+
+# An agent that is still asking after so many more turns than on a good day has no bound worth the name.
+_MOST_TURNS = 100
+
+
+class Subject:
+    def __init__(self, base: Scenario, program: Program | None, jobs: int = 1, clock: Clock = SKIP) -> None:
+        if not program and base.client.sync:
+            raise InputError(
+                "client.sync: a blocking client of ours cannot skip time. Audit its code: `chaosplay code`."
+            )
+        self.base, self.program, self.clock = base, program, clock
+        self.healthy = (
+            None if program else HealthyRun([0] * base.load.steps, [OWN_MODEL], asks_for_schema=True)
+        )
+        self.runs, self.played = 0, 0.0
+        """How many runs there have been, and their seconds on the provider's clock."""
+        self._places, self._guard = threading.Semaphore(jobs), threading.Lock()
+        self._results: dict[str, Future[Result]] = {}
+        self._is_stopped = False
+
+    def stop(self) -> None:
+        self._is_stopped = True
+
+    def _check(self, *progress: object) -> None:
+        if self._is_stopped:
+            raise Cancelled
+
+    def play(self, scenario: Scenario) -> Result:
+        """From any thread. The same scenario is played once."""
+        keys: dict[str, Any] = scenario.to_dict()
+        name = json.dumps([keys[part] for part in ("server", "backups", "horizon")], sort_keys=True)
+        with self._guard:
+            future = self._results.setdefault(name, fresh := Future[Result]())
+        if future is fresh:
+            try:
+                with self._places:
+                    self._check()
+                    future.set_result(result := self._play(scenario))
+                with self._guard:
+                    self.runs, self.played = self.runs + 1, self.played + result.trace.now
+            except BaseException as error:
+                future.set_exception(error)
+        return future.result()
+
+    def _play(self, scenario: Scenario) -> Result:
+        if not self.program:
+            return play(scenario, progress=self._check)
+        from chaosplay.programs.run import ProgramRun
+        from chaosplay.programs.runner import MOST_REQUESTS
+
+        loops = any(reply.repeat for reply in scenario.server.replies or ())
+        most = _MOST_TURNS + self.healthy.steps if loops and self.healthy else MOST_REQUESTS
+        run = ProgramRun(scenario, self.program, self.clock, healthy=self.healthy, most_requests=most)
+        result = followed(Result(scenario), run, self._check)
+        self.healthy = self.healthy or run.healthy
+        return result

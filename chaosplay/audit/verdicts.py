@@ -1,0 +1,75 @@
+"""One incident's verdict, from what was measured."""
+
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from chaosplay.advice.case import Case, came_too_soon
+from chaosplay.advice.causes import cause_of
+from chaosplay.results.result import Result
+from chaosplay.scenario.gate import Limits
+from chaosplay.text import plural, seconds
+
+Verdict = Literal["fail", "warn", "pass", "skipped"]
+# With no --limit, a call longer than this is still worth a warning.
+_LONG = 300.0
+_MANY_REQUESTS = 5
+
+
+class Judged(NamedTuple):
+    verdict: Verdict
+    reason: str
+    finding: str = ""
+
+
+def judge(result: Result, limit: float | None, may_never_end: bool = False) -> Judged:
+    """Of a run's calls, the worst. `may_never_end` where that is beyond what the user assumes."""
+    case, server = Case(result.as_observed(), Limits()), result.scenario.server
+    call = max(result.calls, key=lambda each: (each.outcome in ("wrong", "hung"), each.duration or 0))
+    took, cause = call.duration or 0, "" if call.outcome == "ok" else cause_of(call, case) or ""
+    if call.outcome == "wrong":
+        return Judged("fail", call.reason, cause)
+    if call.outcome == "hung":
+        return Judged("warn" if may_never_end else "fail", call.reason, cause)
+    if limit is not None and took > limit:
+        return Judged("fail", f"it took {seconds(took)}, and the limit is {seconds(limit)}", "too-slow")
+    ending = (
+        "answered"
+        if call.outcome == "ok"
+        else call.reason
+        if call.outcome == "degraded"
+        else f"it failed openly, with {call.error}"
+    )
+    if not (
+        server.faults or (server.replies and any(each.repeat for each in server.replies)) or call.answered
+    ):
+        return Judged("fail", f"it failed with {call.error}, though nothing was wrong. {call.reason}".strip())
+    pairs = [
+        (one, other)
+        for one, other in pairwise(call.attempts)
+        if (one.step, one.provider) == (other.step, other.provider)
+    ]
+    layers, sent = (
+        {wait.layer for wait in call.backoffs if wait.source != "queue"},
+        plural(call.requests, "request"),
+    )
+    will_pass = all(fault.first or fault.until for fault in server.faults) and bool(server.faults)
+    warnings = (
+        (result.program and result.program.tool_runs > 1, "a retry ran the tool again", "tool-ran-twice"),
+        (any(one.hopeless for one, _ in pairs), f"{sent}, though no retry cures it", "hopeless-retried"),
+        (
+            any(came_too_soon(*pair) for pair in pairs),
+            "it asked again sooner than it was told",
+            "ignores-retry-after",
+        ),
+        (len(layers) > 1, f"{sent}, since retries stand around retries", "layers-multiply"),
+        (call.requests > _MANY_REQUESTS * call.steps_made, f"{sent} for one call", "too-many-requests"),
+        (
+            will_pass and not call.answered,
+            "the call was lost, though a retry would have been answered",
+            cause,
+        ),
+        (limit is None and took > _LONG, f"it took {seconds(took)}", "timeout-is-no-bound"),
+    )
+    return next(
+        (Judged("warn", reason, id) for applies, reason, id in warnings if applies), Judged("pass", ending)
+    )

@@ -1,0 +1,154 @@
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+
+from chaosplay.audit.audit import Audit
+from chaosplay.audit.incidents import battery
+from chaosplay.audit.subject import Subject
+from chaosplay.cli import options, output
+from chaosplay.cli.options import FILE, Adjustments, WithTrailingCommand
+from chaosplay.cli.screen import open_app, require_terminal
+from chaosplay.clock.spec import REAL, SKIP
+from chaosplay.errors import InputError
+from chaosplay.files import write_text
+from chaosplay.jobs import Job
+from chaosplay.keys import values
+from chaosplay.model.cores import usable_cores
+from chaosplay.programs.program import Program
+from chaosplay.render.audit_reports import audit_json, audit_junit, audit_markdown, twin_document
+from chaosplay.render.card import draw_card
+from chaosplay.results.saved import to_json
+from chaosplay.scenario.gate import ASSUMPTIONS
+from chaosplay.scenario.saving import save
+
+# Besides the incidents: the first healthy call, the worst cases and the twin.
+_FURTHER_RUNS = 6
+
+
+@click.command("audit", cls=WithTrailingCommand)
+@options.scenario(required=False)
+@options.program
+@click.option("--limit", metavar="DURATION", help="Fail a call that takes longer.")
+@click.option(
+    "--assume",
+    type=click.Choice(ASSUMPTIONS),
+    help="Which worst case must keep the limit. Default: timeouts.",
+)
+@click.option(
+    "--only", multiple=True, metavar="NAME", help="Play just this incident, with no worst cases or twin."
+)
+@click.option("--incidents", type=FILE, metavar="FOLDER", help="Play this folder's scenario files too.")
+@click.option(
+    "--tools",
+    multiple=True,
+    metavar="NAME",
+    help="Have the provider call this tool of yours. It really runs.",
+)
+@click.option(
+    "--jobs", type=click.IntRange(1, 32), metavar="N", help="Runs at a time. Default: one for each core."
+)
+@click.option("--clock", type=click.Choice(["skip", "real"]), help="Default: skip.")
+@click.option(
+    "--save-twin",
+    type=FILE,
+    metavar="FILE",
+    help="Write the client that behaves like the program, as a scenario.",
+)
+@click.option(
+    "--report", type=FILE, metavar="FILE", help="Write the report: Markdown if FILE ends in .md, else JSON."
+)
+@click.option("--junit", type=FILE, metavar="FILE", help="Write JUnit XML here.")
+@click.option("--app", is_flag=True, help="Open the report as a screen, where enter drops into an incident.")
+@options.adjustable
+@options.theme
+@options.json
+def command(
+    source: str | None,
+    program: Program | None,
+    limit: str | None,
+    assume: str | None,
+    only: tuple[str, ...],
+    incidents: Path | None,
+    tools: tuple[str, ...],
+    jobs: int | None,
+    clock: str | None,
+    save_twin: Path | None,
+    report: Path | None,
+    junit: Path | None,
+    app: bool,
+    adjustments: Adjustments,
+    theme: str | None,
+    as_json: bool,
+) -> None:
+    """Play every incident against your program. With none, against a SCENARIO's client."""
+    base = adjustments.open(source).scenario
+    try:
+        seconds = base.gate.worst_case if limit is None else values.positive_duration(limit)
+    except ValueError as error:
+        raise InputError(f"--limit: {error}") from None
+    if not program and (tools or save_twin):
+        raise InputError(
+            "--tools and --save-twin are for your own program. Name it after --, or with --client."
+        )
+    has_one_port = program and program.url and "{port}" not in program.url
+    jobs = 1 if has_one_port else jobs or min(8, usable_cores())
+    subject = Subject(base, program, jobs, REAL if clock == "real" else SKIP)
+    chosen, with_probes = battery(only, incidents, bool(tools)), not only or bool(save_twin)
+    audit = Audit(subject, chosen, seconds, assume or base.gate.assume or "timeouts", tools, with_probes)
+    if app:
+        require_terminal(instead="audit")
+    if program:
+        runs = len(chosen) + (_FURTHER_RUNS if with_probes else 1)
+        manner = (
+            "one at a time" if jobs == 1 else f"{jobs} at a time; --jobs 1 is for programs that share files"
+        )
+        output.notice(f"Running {program.label} about {runs} times, {manner}.")
+    job: Job[Audit] = Job(lambda job: audit.run())
+
+    def end() -> None:
+        subject.stop()
+        job.done.wait(10)
+
+    try:
+        if app:
+            _open_screen(audit, job, theme, end)
+        else:
+            with output.preview() as show:
+                job.result(lambda *_: show(draw_card(audit, output.width())))
+    finally:
+        end()
+    if job.error:
+        raise job.error
+    if not audit.is_done:
+        raise KeyboardInterrupt
+    with output.exiting_with(int(not audit.passed)):
+        try:
+            if as_json:
+                output.show_json(audit_json(audit))
+            else:
+                output.show(draw_card(audit, output.width()))
+        finally:
+            _write(audit, report, junit, save_twin)
+
+
+def _open_screen(audit: Audit, job: Job[Audit], theme: str | None, end: Callable[[], None]) -> None:
+    from chaosplay.ui.app import ChaosApp
+    from chaosplay.ui.audit.screen import AuditScreen
+
+    with contextlib.suppress(SystemExit):
+        open_app(ChaosApp(AuditScreen(audit, job), theme), on_hangup=end)
+
+
+def _write(audit: Audit, report: Path | None, junit: Path | None, twin: Path | None) -> None:
+    if report:
+        write_text(
+            report, audit_markdown(audit) if report.suffix.lower() == ".md" else to_json(audit_json(audit))
+        )
+    if junit:
+        write_text(junit, audit_junit(audit))
+    if twin and audit.twin:
+        save(twin_document(audit, audit.twin), twin)
+    elif twin:
+        output.notice(f"No twin fits this program, so {twin} was not written.")

@@ -1,0 +1,188 @@
+"""An audit's report card."""
+
+from collections import Counter
+
+from chaosplay.audit.audit import Audit, Lesson, Row
+from chaosplay.layers.deadline import Deadline
+from chaosplay.layers.retry import Retry
+from chaosplay.render.advice import finding_line
+from chaosplay.render.bars import Painter
+from chaosplay.render.cells import Line, fit, fitted, side_by_side, wrapped
+from chaosplay.render.changes import lines_to_change
+from chaosplay.render.scene import Scale
+from chaosplay.render.story import set_up
+from chaosplay.scenario.client import Client
+from chaosplay.text import number, plural, printable, seconds
+
+ROLES = {"pass": "ok", "warn": "degraded", "fail": "error", "skipped": "dim"}
+_IN_FULL = 3
+
+
+def brief_time(row: Row) -> str:
+    call = max(row.result.calls, key=lambda each: each.duration or 0) if row.result else None
+    if call is None:
+        return ""
+    took = call.duration or 0
+    return "never" if call.outcome == "hung" else f"{number(took, 1 if took < 10 else 0)} s"
+
+
+def row_line(row: Row, width: int) -> Line:
+    """Its timeline has a scale of its own, of at least two seconds."""
+    verdict, result = row.judged.verdict if row.judged else "", row.result
+    word = (verdict.upper() if verdict == "fail" else verdict[:4]) or "…"
+    role = ROLES.get(verdict, "faint")
+    line = [
+        (f"{word:<4} ", role + "!"),
+        (fit(row.incident.name, 18), "text!" if verdict == "fail" else "text" if verdict else "faint"),
+    ]
+    if result is None:
+        return fitted([*line, (f" {row.judged.reason}" if row.judged else "", "dim")], width)
+    line += [(f"{result.summary.requests:>3}{brief_time(row):>8} ", "text")]
+    call = result.calls[0]
+    painter = Painter(
+        Scale(call.start, call.start + max(2.0, 1.001 * (call.duration or 0)), max(0, width - 35)),
+        result.trace.now,
+    )
+    return fitted(line + painter.call(call, part=range(len(call.attempts))).line(), width)
+
+
+def twin_in_words(client: Client) -> str:
+    own, read = client.effective, client.effective.timeouts.read
+    parts = ["no timeout" if read == float("inf") else f"timeout {seconds(read)}"]
+    parts += [f"{seconds(own.chunk_timeout)} for each chunk"] * (own.chunk_timeout < float("inf"))
+    parts += [plural(own.retries, "SDK retry", "SDK retries")] * bool(client.profile.retries)
+    retries = {id(each): each for each in client.layers_of(Retry)}
+    for layer in client.layers:
+        if retry := retries.get(id(layer)):
+            on = {"timeouts": " on timeouts", "transient": " on transient errors"}.get(retry.on or "", "")
+            parts.append(f"inside {plural(retry.retries, 'outer retry', 'outer retries')}{on}")
+        else:
+            parts.append(f"inside {layer.label()}")
+    return ", ".join(parts) + "; no deadline" * (not client.layers_of(Deadline))
+
+
+def twin_sentence(audit: Audit) -> str:
+    if not (audit.subject.program and audit.has_probes and audit.is_done):
+        return ""
+    if audit.twin is None:
+        return "none fits: no client of ours sends what this program sent in the probes."
+    tested = [row for row in audit.rows if row.twin_matches is not None]
+    missed = [row.incident.name for row in tested if not row.twin_matches]
+    where = f"It matched on {len(tested) - len(missed)} of {len(tested)} other incidents"
+    return f"{twin_in_words(audit.twin.client)}. {where}{'; not on ' * bool(missed)}{', '.join(missed)}."
+
+
+def worst_case_sentence(audit: Audit) -> str:
+    worst = audit.worst_case
+    if not worst:
+        return ""
+    times = (
+        ("timeouts", "if all time out"),
+        ("retry_after", "with Retry-After"),
+        ("any", "whatever happens"),
+    )
+    said = ", ".join(f"{seconds(worst[name])} {when}" for name, when in times).replace(
+        "unbounded whatever happens", "no end if bytes trickle"
+    )
+    return f"{plural(worst['requests'] or 0, 'request')} a step; {said.replace('unbounded', 'no end')}."
+
+
+def code_for(audit: Audit, lesson: Lesson) -> list[str]:
+    observed = lesson.rows[0].result and lesson.rows[0].result.program
+    cures = lesson.finding.cures
+    return (
+        lines_to_change(audit.twin.client, cures[0], observed.sdk)
+        if audit.twin and observed and cures
+        else []
+    )
+
+
+def cure_sentence(audit: Audit, lesson: Lesson) -> str:
+    return lesson.finding.cure + " (Tried on the twin.)" * bool(
+        audit.subject.program and lesson.finding.cures
+    )
+
+
+def lesson_lines(audit: Audit, lesson: Lesson, width: int) -> list[Line]:
+    names = ", ".join(row.incident.name for row in lesson.rows)
+    lines = wrapped([*finding_line(lesson.finding), (f" ({names})", "dim")], width, indent=2)
+    lines += wrapped(
+        [(f"  {cure_sentence(audit, lesson)}", "ok" if lesson.finding.cures else "dim")], width, indent=2
+    )
+    # Never wrapped, so that they can be pasted.
+    lines += [[(f"    {printable(code)}", "ok!")] for code in code_for(audit, lesson)]
+    return [*lines, [(f"    $ {printable(audit.command_for(lesson.rows[0]))}", "accent")]]
+
+
+def label_of(audit: Audit) -> str:
+    program = audit.subject.program
+    return program.label if program else set_up(audit.subject.base)["client"]
+
+
+def tally(audit: Audit) -> Line:
+    counts = Counter[str](row.judged.verdict for row in audit.rows if row.judged)
+    said = ", ".join(f"{counts[name]} {name}" for name in ROLES if counts[name])
+    if not audit.is_done:
+        return [(f"{said}{' so far. ' * bool(said)}{plural(audit.subject.runs, 'run')} done.", "dim")]
+    played = audit.subject.played
+    span = f"{number(played / 3600, 1)} h" if played > 3600 else seconds(played)
+    limit = f" Limit {seconds(audit.limit)}, assuming {audit.assume}." if audit.limit else ""
+    word = (" PASS ", "ok*") if audit.passed else (" FAIL ", "error*")
+    return [
+        word,
+        (f" {said}.", "text!"),
+        (f"{limit} {plural(audit.subject.runs, 'run')} played {span}.", "dim"),
+    ]
+
+
+def cautions(audit: Audit) -> list[str]:
+    results = filter(None, [audit.good_day, *(row.result for row in audit.rows)])
+    notes = [*dict.fromkeys(note for result in results if result.program for note in result.program.notes)]
+    return notes[:3] + ["On the real clock there are no worst cases and no twin."] * (not audit.skips)
+
+
+def summary_lines(audit: Audit, width: int) -> list[Line]:
+    lines: list[Line] = []
+    for name, text in (("worst case", worst_case_sentence(audit)), ("twin (fit)", twin_sentence(audit))):
+        lines += wrapped([(f"{name:<12}", "dim"), (text, "text")], width, indent=12) if text else []
+    return lines + [line for note in cautions(audit) for line in wrapped([(note, "degraded")], width)]
+
+
+def draw_card(audit: Audit, width: int) -> list[Line]:
+    columns = 2 if width >= 80 and len(audit.rows) > 8 else 1
+    each, half = min(60, (width - 2 * (columns - 1)) // columns), -(-len(audit.rows) // columns)
+    rows = [row_line(row, each) for row in audit.rows]
+    heading = fitted([(f"{'':5}{'incident':<13}requests{'time':>8}", "dim")], each)
+    lines = [fitted([("audit ", "accent!"), (printable(label_of(audit)), "text!")], width)]
+    lines += [
+        *side_by_side([heading, *rows[:half]], [heading, *rows[half:]] * (columns > 1), each + 2),
+        [],
+        *summary_lines(audit, width),
+    ]
+    # Of findings with one cure, the worst stands for all.
+    by_cure = {
+        (each.finding.edits and tuple(each.finding.edits)) or each.finding.id: each
+        for each in audit.lessons[::-1]
+    }
+    in_full = [each for each in audit.lessons if each in by_cure.values()][:_IN_FULL]
+    for lesson in in_full:
+        lines += [[], *lesson_lines(audit, lesson, width)]
+    if rest := [
+        f"{each.finding.title} ({each.rows[0].incident.name})"
+        for each in audit.lessons
+        if each not in in_full
+    ]:
+        said = [
+            ("! Also: ", "degraded!"),
+            ("; ".join(rest) + ". ", "text"),
+            ("--app or --report has them in full.", "dim"),
+        ]
+        lines += [[], *wrapped(said, width, indent=2)]
+    unexplained = (
+        row for row in audit.rows if row.judged and row.judged.verdict == "fail" and not row.judged.finding
+    )
+    for row in unexplained:
+        lines += wrapped(
+            [(f"{row.incident.name}: {row.judged and row.judged.reason}", "error")], width, indent=2
+        )
+    return [*lines, [], *wrapped(tally(audit), width)]

@@ -1,0 +1,24 @@
+"""Fits a program's twin off the screen's thread, with a few more runs of the program."""
+
+from chaosplay.audit.subject import Subject
+from chaosplay.audit.twin import Twin, fit
+from chaosplay.gates.worst_case import Keys, WorstCases, probe_of
+from chaosplay.jobs import Job
+from chaosplay.programs.program import Program
+from chaosplay.results.result import Result
+from chaosplay.scenario.schema import Scenario
+
+
+class Fitting:
+    def __init__(self, scenario: Scenario, program: Program) -> None:
+        self._subject = subject = Subject(scenario, program)
+
+        def probe(keys: Keys) -> Result:
+            return subject.play(probe_of(scenario, keys))
+
+        self.job: Job[Twin | None] = Job(lambda job: fit(probe, WorstCases(probe)))
+
+    def close(self) -> None:
+        """Returns once its processes are gone."""
+        self._subject.stop()
+        self.job.done.wait(3)

@@ -1,0 +1,5 @@
+// Vercel's ai, with every setting left alone.
+import { openai } from "@ai-sdk/openai";
+import { generateText } from "ai";
+
+console.log((await generateText({ model: openai("gpt-5-mini"), prompt: "Hi" })).text);

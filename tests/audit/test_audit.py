@@ -1,0 +1,195 @@
+import json
+import shlex
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from chaosplay.audit.audit import Audit
+from chaosplay.audit.incidents import BUILT_IN, battery
+from chaosplay.audit.subject import Subject
+from chaosplay.jobs import Job
+from chaosplay.render.card import draw_card
+from chaosplay.scenario import presets
+from chaosplay.scenario.document import Document, checked
+from chaosplay.ui.app import ChaosApp
+from chaosplay.ui.audit.screen import AuditScreen
+from tests.support import twins
+from tests.support.programs import SAMPLES, left_behind, script
+from tests.support.screen import using
+from tests.support.shell import invoke, posix_only, said
+
+pytestmark = posix_only
+CAREFUL = sys.executable, str(SAMPLES / "careful.py")
+
+
+def audit(*words, status):
+    report = json.loads(invoke("audit", "--json", *words, status=status).stdout)
+    return report, {
+        each["name"]: each["verdict"] for each in report["incidents"] if each["verdict"] != "pass"
+    }
+
+
+def test_the_battery_is_the_files_in_its_folder():
+    assert sorted(BUILT_IN.split()) == sorted(path.stem for path in presets.in_folder(presets.INCIDENTS))
+    assert [each.name for each in battery()] == BUILT_IN.split()[:-1]
+
+
+def test_a_program_that_does_everything_right_passes():
+    report, others = audit("--limit", "60s", "--assume", "any", "--", *CAREFUL, status=0)
+    assert (others, report["findings"], report["clock"], report["steps"]) == (
+        {"invalid": "skipped"},
+        [],
+        "skip",
+        1,
+    )
+    worst = report["worst_case"]
+    assert worst["requests"] == 3 and 32 <= worst["timeouts"] < 35 and 44 < worst["any"] < 48
+    assert left_behind() == []
+
+
+@pytest.mark.parametrize(
+    ("protection", "incident", "verdict", "finding"),
+    [
+        ("deadline", "trickle", "fail", "never-ends"),
+        ("finish", "length", "fail", "cut-at-the-limit"),
+        ("content", "refusal", "fail", "refusal-as-answer"),
+        ("content", "empty", "fail", "empty-answer"),
+        ("retry", "blip", "warn", "not-retried"),
+        ("hopeless", "out-of-credit", "warn", "hopeless-retried"),
+        ("hint", "retry-after", "warn", "ignores-retry-after"),
+    ],
+)
+def test_take_one_protection_out_and_it_says_which(protection, incident, verdict, finding):
+    flags = "--limit", "60s", "--assume", "any", "--only", f"outage,{incident}"
+    report, others = audit(*flags, "--", *CAREFUL, protection, status=int(verdict == "fail"))
+    assert (others, [each["id"] for each in report["findings"]]) == ({incident: verdict}, [finding])
+
+
+def test_a_hidden_layer_is_measured_fitted_and_cured_in_its_own_terms():
+    flags = (
+        "--limit=60s",
+        "--only=hang,outage",
+        "--save-twin=twin.toml",
+        "--report=report.md",
+        "--junit=junit.xml",
+    )
+    report, others = audit(*flags, "--", sys.executable, SAMPLES / "misjudged.py", "hidden_layer", status=1)
+    worst = report["worst_case"]
+    assert (others, worst["requests"], worst["any"]) == ({"hang": "fail"}, 9, None)
+    assert 183 < worst["timeouts"] < 195 and 890 < worst["retry_after"] < 910
+    twin = {"timeout": 20, "max_retries": 2, "layers": [{"kind": "retry", "retries": 2, "on": "timeouts"}]}
+    assert report["twin"] == twin
+    assert Document.open("twin.toml").scenario.client == checked({"client": twin}).client
+    (finding,) = report["findings"]
+    assert finding["tried"] and any(
+        "OpenAI(" in line or "asyncio.timeout(" in line for line in finding["code"]
+    )
+    markdown = Path("report.md").read_text(encoding="utf-8")
+    assert "timeout 20 s, 2 SDK retries, inside 2 outer retries on timeouts; no deadline" in markdown
+    assert ElementTree.parse("junit.xml").getroot().attrib.items() >= {"tests": "2", "failures": "1"}.items()
+
+
+AGENT = """
+    TOOLS = [{"type": "function", "function": {"name": "pay", "parameters": {"type": "object"}}}]
+
+    def agent(turns):
+        messages = []
+        for _ in range(turns):
+            body = json.dumps({"model": "m", "messages": messages, "tools": TOOLS}).encode()
+            url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+            with urllib.request.urlopen(url, body, 9) as reply:
+                message = json.load(reply)["choices"][0]["message"]
+            if not message.get("tool_calls"):
+                return message["content"]
+            messages += [message, {"role": "tool", "content": "paid"}]
+        sys.exit("Too many turns.")
+
+    for again in range(int(sys.argv[2]), -1, -1):
+        try: sys.exit(print(agent(int(sys.argv[1]))))
+        except OSError:
+            if not again: raise
+"""
+
+
+@pytest.mark.parametrize(
+    ("turns", "retries", "findings"), [(10, 0, []), (10**9, 1, ["tool-loop", "tool-ran-twice"])]
+)
+def test_it_finds_an_unbounded_loop_and_a_retry_that_runs_a_tool_twice(turns, retries, findings):
+    program = *script(AGENT).words, turns, retries
+    report, _ = audit(
+        "--tools", "pay", "--only", "last-step,tool-loop", "--", *program, status=int(bool(findings))
+    )
+    assert (report["steps"], [each["id"] for each in report["findings"]]) == (2, findings)
+    assert 'offers no tool "pai". Did you mean "pay"' in said(
+        invoke("audit", "--tools", "pai", "--", *program, status=2)
+    )
+
+
+def test_with_no_program_it_audits_a_scenarios_client_and_its_commands_open_each_incident():
+    report, others = audit("thirty-means-ninety", "--limit", "60", status=1)
+    assert (
+        report["twin"] is None
+        and others.items() >= {"hang": "fail", "trickle": "warn", "invalid": "fail"}.items()
+    )
+    assert 91.1 < report["worst_case"]["timeouts"] <= 91.5
+    for incident in report["incidents"][2:5]:
+        run = json.loads(invoke("run", "--json", *shlex.split(incident["command"])[1:]).stdout)
+        assert (run["summary"]["requests"], run["summary"]["max"]) == (
+            incident["requests"],
+            incident["duration"],
+        )
+
+
+def test_the_card_fits_one_screen():
+    done = Audit(Subject(Document.open("thirty-means-ninety").scenario, None), battery(), 60).run()
+    assert len(draw_card(done, 120)) <= 40
+
+
+def test_a_folders_incidents_join_in_and_their_text_stays_text():
+    Path("own").mkdir()
+    Path("own/[b]<i>|@x.toml").write_text('server.faults = [{kind = "empty"}]')
+    result = invoke(
+        "audit", "--incidents", "own", "--only", "[b]<i>|@x", "--report", "r.md", "--junit", "j.xml", status=1
+    )
+    assert "FAIL [b]<i>|@x" in said(result) and r"| \[b\]&lt;i&gt;\|&#64;x |" in Path("r.md").read_text(
+        encoding="utf-8"
+    )
+    assert ElementTree.parse("j.xml").find(".//testcase").get("name") == "[b]<i>|@x"
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--only", "hnag"], 'Did you mean "hang"'),
+        (["--only", "tool-loop"], "needs --tools"),
+        (["--limit", "soon"], "--limit: expected a duration"),
+        (["--incidents", "nowhere"], "expected a folder"),
+        (["--save-twin", "t.toml"], "for your own program"),
+        (["zombie-retries"], "cannot skip time"),
+        (["--", "true"], "sent no request"),
+    ],
+)
+def test_what_cannot_be_audited_is_named(words, message):
+    assert message in said(invoke("audit", *words, status=2))
+
+
+def audit_screen():
+    started = Audit(Subject(checked({}), script("print(ask(30))"), 2), battery(["healthy,hang"]), 10)
+    return ChaosApp(AuditScreen(started, Job(lambda job: started.run())))
+
+
+@using(audit_screen)
+async def test_enter_drops_into_an_incident_where_the_twin_predicts(user):
+    await user.sees("1 pass, 1 fail")
+    await user.press("down", "enter")
+    await user.sees("Predicted by a fitted twin: timeout 30 s; no deadline.")
+    await user.sees("✓ as predicted")
+    await user.press("escape")
+    await user.sees("the limit is 10 s")
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_a_random_clients_worst_case_is_within_the_closed_form_and_its_twin_is_true(seed):
+    assert twins.compare(twins.realistic_client(seed, library="httpx")) == ([], True)

@@ -1,0 +1,88 @@
+"""The take-home code of random clients under an audit's probes: its worst cases, and its twin.
+
+For a large sample: python -m tests.support.twins FIRST LAST
+"""
+
+import contextlib
+import json
+import math
+import random
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from chaosplay.audit.subject import Subject
+from chaosplay.audit.twin import fit
+from chaosplay.gates.worst_case import WorstCases, probe_of
+from chaosplay.layers.breaker import Breaker
+from chaosplay.layers.deadline import Deadline
+from chaosplay.layers.retry import Retry
+from chaosplay.model.worst_case import worst_case
+from chaosplay.programs.program import Program
+from chaosplay.render.code.program import python_for
+from chaosplay.scenario.document import checked
+from chaosplay.scenario.gate import ASSUMPTIONS
+from tests.support.random_scenarios import some
+
+# CPU time counts on the skip clock, and a probe refuses each request a little before its timeout.
+CPU_A_CALL, CPU_A_REQUEST, EARLY = 1.0, 0.1, 0.25
+
+
+def realistic_client(seed, library=None):
+    dice = random.Random(seed)
+    library = library or dice.choice(["openai", "openai", "openai", "httpx", "httpx", "langchain"])
+    keys = {"library": library, "api": dice.choice(["chat", "responses"]), "stream": dice.random() < 0.3}
+    keys |= some(dice, 0.85, timeout=[5, 10, 15, 20, 30, 45, 60, 120], max_retries=[0, 1, 2, 3, 5])
+    retry = {"kind": "retry", "retries": dice.choice([1, 2, 3]), **some(dice, 0.6, delay=[0.5, 1, 2])}
+    retry |= some(dice, 0.2, jitter=[True], factor=[1, 3])
+    if library == "langchain" and dice.random() < 0.5:
+        retry |= dice.choice([{"via": "with_retry"}, {"via": "middleware", "on_failure": "error"}])
+    else:
+        retry |= some(dice, 0.4, on=["transient", "timeouts"]) | some(dice, 0.1, budget=[0.1])
+    outer = [{"kind": "deadline", "limit": dice.choice([8, 25, 40, 90, 300])}] * (dice.random() < 0.4)
+    layers = [retry] * (dice.random() < 0.6) + outer
+    if "via" not in retry:
+        layers = [{"kind": "verify"}] * (dice.random() < 0.2) + layers[:: dice.choice([1, 1, -1])]
+    return checked({"client": keys | {"layers": layers + [{"kind": "breaker"}] * (dice.random() < 0.1)}})
+
+
+def essentials(client):
+    """Its timeout, its attempts and its deadline."""
+    deadline = min((each.limit for each in client.layers_of(Deadline)), default=None)
+    return client.effective.timeouts.read, worst_case(client).requests, deadline
+
+
+def compare(scenario):
+    """Each way in which a measured worst case parts from the closed form; and whether the twin is true."""
+    Path("client.py").write_text(python_for(scenario), encoding="utf-8")
+    subject = Subject(checked({}), Program((sys.executable, "client.py")))
+
+    def probe(keys):
+        return subject.play(probe_of(subject.base, keys))
+
+    measured, closed, found = WorstCases(probe), worst_case(scenario.client), []
+    client = scenario.client
+    is_cut_short = client.layers_of(Breaker) or any(each.budget for each in client.layers_of(Retry))
+    slack = CPU_A_CALL + CPU_A_REQUEST * closed.requests
+    jitter = (closed.timeouts or 0) - (closed.timeouts_low or 0) + EARLY * closed.requests
+    for name in ASSUMPTIONS:
+        took, bound = measured.under(name), closed.under(name)
+        if (took or math.inf) > (bound or math.inf) + slack and (took or bound < 7200):
+            found.append(f"{name}: {took} exceeds {bound}")
+        elif took and not is_cut_short and took < (bound or math.inf) - jitter - slack:
+            found.append(f"{name}: {took} falls short of {bound}")
+    twin = fit(probe, measured)
+    return found, bool(twin) and essentials(twin.client) == essentials(client)
+
+
+if __name__ == "__main__":
+    tally = Counter()
+    for seed in range(int(sys.argv[1]), int(sys.argv[2])):
+        scenario = realistic_client(seed)
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            found, is_true = compare(scenario)
+        tally.update(clients=1, true_twins=is_true, other_worst_cases=bool(found))
+        if found or not is_true:
+            print(seed, found, is_true, json.dumps(scenario.client.to_dict()), flush=True)
+    print(dict(tally))

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 Headers = tuple[tuple[str, str], ...]
+QuotaName = Literal["requests", "tokens", "output"]
 Flaw = Literal["length", "refusal", "empty", "invalid"]
 
 # The codes of an empty account. All of them have the error type `insufficient_quota`.
@@ -17,12 +18,18 @@ QUOTA_CODES = (
     *(f"{payer}_spend_limit_exceeded" for payer in ("project", "organization", "api_key")),
 )
 TOO_LONG = "context_length_exceeded"
-HOPELESS_CODES = (*QUOTA_CODES, TOO_LONG)
+OVERLOADED, TOKENS_SPENT = "overloaded_error", "token_limit_exceeded"
+HOPELESS_SIGNS = (
+    *(*QUOTA_CODES, TOO_LONG),
+    # How Anthropic says those two things, and how Gemini does.
+    *("enforced_spend_limit_reached", "prompt is too long", "PerDay", "exceeds the maximum number of tokens"),
+)
 
 
-def is_hopeless(status: int, code: object) -> bool:
-    """Whether no retry can cure an error with this status and code."""
-    return (400 <= status < 500 and status not in (408, 409, 429)) or code in HOPELESS_CODES
+def is_hopeless(status: int, said: str | None) -> bool:
+    """Whether no retry can cure an error. `said` is its code, or any text that holds the error."""
+    is_final = 400 <= status < 500 and status not in (408, 409, 429)
+    return is_final or (said is not None and any(sign in said for sign in HOPELESS_SIGNS))
 
 
 class Wait(NamedTuple):
@@ -44,6 +51,8 @@ class Refusal(NamedTuple):
     code: str | None = None
     html: bool = False
     retry_date_in: float | None = None
+    wait: float | None = None
+    """How long to stay away, for a dialect that says so in the body."""
 
     @property
     def visible_code(self) -> str | None:
@@ -53,7 +62,6 @@ class Refusal(NamedTuple):
 class Head(NamedTuple):
     """The headers of a reply with status 200, and a stream's opening events."""
 
-    headers: Headers = ()
     html: bool = False
     flaw: Flaw | None = None
     """What is wrong with the content of a reply that is well formed."""
@@ -108,6 +116,24 @@ def in_pieces(text: str, count: int) -> tuple[str, ...]:
 OWN_MODEL = "chaosplay"
 
 
+class Size(NamedTuple):
+    """In tokens. The defaults are those of our own clients' steps."""
+
+    prompt: int = 1000
+    answer: int = 500
+    most: int = 0
+    """The request's own limit on its answer."""
+
+
+class Quota(NamedTuple):
+    """How a rate limit stands."""
+
+    of: QuotaName
+    limit: int
+    remaining: int
+    full_in: float
+
+
 class Asked(NamedTuple):
     """What a provider needs to know of a request."""
 
@@ -120,6 +146,7 @@ class Asked(NamedTuple):
     turn: int = 0
     has_form: bool = True
     """It asks for a schema. Our own clients ask for plain text, and mind if they get anything else."""
+    size: Size = Size()
 
 
 class Healthy(NamedTuple):
@@ -129,7 +156,6 @@ class Healthy(NamedTuple):
     delay: float
     chunks: tuple[str, ...]
     interval: float
-    headers: Headers = ()
 
     def whole(self) -> Iterator[Step]:
         yield from self.opening(0)
@@ -137,7 +163,7 @@ class Healthy(NamedTuple):
 
     def opening(self, chunks: int, flaw: Flaw | None = None) -> Iterator[Step]:
         yield Wait(self.delay)
-        yield Head(self.headers, flaw=flaw)
+        yield Head(flaw=flaw)
         if chunks:
             yield from self._send(self.chunks[:chunks])
 

@@ -53,12 +53,14 @@ def seconds(value: float | None) -> str:
         return "unbounded"
     if 0 < value < 0.9995:
         return f"{number(value * 1000, 0 if value >= 0.001 else 1)} ms"
-    return f"{_in_seconds(value)} s"
+    return f"{number(value / 86400, 1)} days" if value > 604_800 else f"{_in_seconds(value)} s"
 
 
 def seconds_range(low: float | None, high: float | None) -> str:
     if low is None or high is None or high == math.inf or seconds(low) == seconds(high):
         return seconds(high)
+    if high > 604_800:
+        return f"{seconds(low)}–{seconds(high)}"
     if high < 0.9995:
         return f"{low * 1000:.0f}–{seconds(high)}"
     return f"{_in_seconds(low)}–{seconds(high)}"
@@ -76,3 +78,11 @@ def percent(share: float) -> str:
 
 def plural(count: float, noun: str, several: str = "") -> str:
     return f"{count:,.0f} {noun if count == 1 else several or noun + 's'}"
+
+
+def money(amount: float) -> str:
+    """To the cent, or to three significant digits where cents would hide the figure."""
+    if amount >= 1 or not amount:
+        return f"${amount:,.2f}"
+    cents, _, rest = f"{amount:.{2 - math.floor(math.log10(amount))}f}".partition(".")
+    return f"${cents}.{rest.rstrip('0'):0<2}"

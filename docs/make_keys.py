@@ -8,7 +8,8 @@ from chaosplay.scenario.client import Client
 from chaosplay.scenario.faults import FAULTS, Fault
 from chaosplay.scenario.gate import Gate
 from chaosplay.scenario.replies import ScriptedReply
-from chaosplay.scenario.schema import Load, Scenario, Server
+from chaosplay.scenario.schema import Load, Scenario
+from chaosplay.scenario.server import Server
 
 PAGE = Path(__file__).with_name("keys.md")
 

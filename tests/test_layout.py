@@ -15,12 +15,13 @@ from chaosplay.layers import LAYERS
 from chaosplay.layers.layer import Layer, Stateless
 from chaosplay.libraries import LIBRARIES
 from chaosplay.libraries.retriers import RETRIERS
+from chaosplay.libraries.vendors import VENDORS
 from chaosplay.programs.environment import pointed_at
 from chaosplay.render.code.program import python_for
 from chaosplay.scenario.document import Document, checked
 from chaosplay.scenario.faults import FAULTS
 from chaosplay.server import DIALECTS
-from chaosplay.steps import PLACEHOLDER_KEY
+from chaosplay.steps import PLACEHOLDER_KEY, Refusal
 from chaosplay.ui.widgets.knob_rows import knobs_for
 from tests.support.random_scenarios import random_scenario
 from tests.support.scenarios import HANG, ROOT, play, retry
@@ -75,7 +76,9 @@ def test_every_library_has_a_real_client_a_template_and_true_defaults(library):
     assert play(library=library).summary.ok == 1
     compile(python_for(checked({"client": {"library": library}})), "client.py", "exec")
     untouched, *_ = registry.load(library)[0].samples().values()
-    assert settings_of(untouched).effective == checked({"client": {"library": library}}).client.effective
+    usual = checked({"client": {"library": library}}).client.effective
+    # No object shows its timeout for an open stream.
+    assert settings_of(untouched).effective._replace(stream_timeout=usual.stream_timeout) == usual
 
 
 def test_the_differential_test_meets_every_library_layer_and_fault():
@@ -126,9 +129,17 @@ def test_a_layer_that_leaves_a_part_out_cannot_be_made(part):
         type("Partial", (Layer,), {"__module__": __name__, **parts})(kind="partial")
 
 
+def test_every_dialect_has_its_vendors_rules_and_variables():
+    assert [dialect.name for dialect in DIALECTS] == list(VENDORS)
+    for dialect, vendor in zip(DIALECTS, VENDORS.values(), strict=True):
+        key, url = map(dialect.environment("http://a").get, vendor.variables)
+        assert (key, url) == (PLACEHOLDER_KEY, f"http://a{vendor.base_path}")
+        assert dialect.route(dialect.paths[0]).api.startswith(vendor.apis[0])
+
+
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_every_dialect_routes_its_paths_and_points_a_program_at_us(dialect):
-    assert all(map(dialect.route, dialect.paths)) and json.loads(dialect.error(500, None, None))
+    assert all(map(dialect.route, dialect.paths)) and json.loads(dialect.error(Refusal(500), None))
     variables = dialect.environment("http://127.0.0.1:1")
     assert (
         variables.items() <= pointed_at("http://127.0.0.1:1").items()

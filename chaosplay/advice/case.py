@@ -71,6 +71,8 @@ def failure_of(call: Call) -> Failure:
     # What a thread sends after its caller has left explains nothing.
     failed = [each for each in failed if each.start <= (math.inf if call.end is None else call.end)]
     attempts = [each for each in failed if each.step == failed[-1].step]
+    if call.is_hedged:
+        attempts.sort(key=lambda each: math.inf if each.end is None else each.end)
     since = attempts[-1].start if attempts else call.start
     return Failure(attempts, {acted.action for acted in call.actions if acted.at >= since})
 

@@ -50,6 +50,8 @@ def cause_of(call: Call, case: Case) -> str | None:
         )
     if last.sent is None:
         return "pool-wait"
+    if last.ended_by_gateway and not down and not case.queue_at(last.sent) and case.course_of(last).answers:
+        return "gateway-gives-up"
     if last.hopeless:
         return "hopeless-retried" if len(attempts) > 1 else "hopeless-error"
     if down:
@@ -61,7 +63,13 @@ def _overload(last: Attempt, case: Case) -> str | None:
     sent = last.sent or 0
     if last.met == "rate limit":
         return "over-quota"
-    stuck = last.met == "healthy" and last.ending in _WAITED_OUT and case.queue_at(sent)
+    if last.met == "token limit":
+        return "over-token-limit"
+    stuck = (
+        last.met == "healthy"
+        and (last.ending in _WAITED_OUT or last.ended_by_gateway)
+        and case.queue_at(sent)
+    )
     if not (stuck or last.met == "queue full"):
         return None
     scenario = case.scenario_at(sent)
@@ -80,6 +88,8 @@ def _of_a_fault(call: Call, attempts: list[Attempt], by_deadline: bool, case: Ca
             return "gave-up"
         if by_deadline:
             return "deadline-too-tight"
+        if case.scenario_at(call.start).client.effective.is_total and last.status:
+            return "total-timeout"
         # Nothing else cancels an attempt but the chunk timeout.
         return "slow-first-token" if last.ending is Ending.CANCELLED and not last.chunks else "wasted-work"
     outer_waits = [wait for wait in call.backoffs if wait.layer != "sdk" and wait.source != "queue"]

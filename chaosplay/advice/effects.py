@@ -7,7 +7,7 @@ from typing import Any
 from chaosplay.advice.findings import Finding
 from chaosplay.advice.registry import KINDS, Harm
 from chaosplay.advice.trials import Trial
-from chaosplay.text import percent, seconds
+from chaosplay.text import money, percent, seconds
 
 # A figure must move by this share to be worth a word.
 _NOTABLE = 0.1
@@ -19,9 +19,11 @@ _REPORTED = (
     "amplification",
     "mean",
     "p95",
+    "p99",
     "max",
     "elapsed",
     "worst_case",
+    "cost",
 )
 
 
@@ -69,7 +71,7 @@ def is_cured(found: Finding, before: Trial, after: Trial) -> bool:
 
 def trades_differently(one: Trial, other: Trial) -> bool:
     """Whether the first is clearly better than the other at something."""
-    lower = ("requests", "mean", "p95", "elapsed", "rejected", "worst_case")
+    lower = ("requests", "mean", "p95", "elapsed", "rejected", "worst_case", "cost")
     better = any(_above(getattr(other, name), getattr(one, name), 0.5) for name in lower)
     return better or one.answered > other.answered + 0.05 or one.success > other.success + 0.05
 
@@ -84,7 +86,9 @@ def effect_of(
     def note(name: str, words: str, show: Callable[[float], str]) -> None:
         old, new = getattr(before, name), getattr(after, name)
         share = name in ("answered", "success")
-        if abs(new - old) > 0.005 if share else _above(old, new) or _above(new, old):
+        # A bill may be a fraction of a cent, and a few percent of it matter.
+        moved = abs(new - old) > 0.02 * old if name == "cost" else _above(old, new) or _above(new, old)
+        if abs(new - old) > 0.005 if share else moved:
             said = words.format(f"{show(old)} → {show(new)}")
             if (new > old) != share:
                 costs.append(said)
@@ -100,6 +104,7 @@ def effect_of(
         note("success", "{} by the primary", whole_percent)
     note("undetected", "{} wrong or hung", "{:,.0f}".format)
     note("requests", "{} requests", "{:,.0f}".format)
+    note("cost", "the bill {}", money)
     note(
         *(
             ("p95", "p95 {}")
@@ -108,6 +113,8 @@ def effect_of(
         ),
         seconds,
     )
+    if any(check.name == "p99" for check in before.checks):
+        note("p99", "p99 {}", seconds)
     if is_batch:
         note("elapsed", "the batch takes {}", seconds)
     note("rejected", "{} refused by the breaker", "{:,.0f}".format)

@@ -11,8 +11,9 @@ from chaosplay.advice.lost_calls import trouble
 from chaosplay.advice.registry import Evidence, Harm, finding, some
 from chaosplay.layers.retry import Retry
 from chaosplay.model.worst_case import ASSUMING
-from chaosplay.text import percent, plural, seconds
+from chaosplay.text import money, percent, plural, seconds
 from chaosplay.trace.calls import Call
+from chaosplay.trace.events import Ending
 from chaosplay.trace.stats import PERCENTILES
 
 # A fallback that starts within so many seconds is not late.
@@ -24,6 +25,7 @@ _PROMPT_FALLBACK = 10.001
     "Calls take longer than the gate allows",
     "give up on a slow attempt sooner",
     m.shorter_timeout,
+    m.hedge_the_tail,
     m.widen_the_way,
     m.fall_back_sooner,
     m.deadline_for_each_try,
@@ -125,6 +127,70 @@ def _too_many_requests(case: Case, lost: list[Call]) -> Evidence | None:
         f"amplification is {check.figure}, over {check.shown(check.limit)}. Retries: {who or 'none'}.",
         (check.value or 0) - check.limit,
     )
+
+
+_SPEND_LESS = (
+    m.wait_for_the_reply,
+    m.stream_the_answer,
+    m.retry_in_one_place,
+    m.fewer_retries,
+    m.remove_a_layer,
+)
+
+
+@finding(
+    "too-costly",
+    "Calls cost more than the gate allows",
+    "pay for fewer replies",
+    *_SPEND_LESS,
+    harm=Harm.BROKEN_GATE,
+    figure="cost",
+)
+def _too_costly(case: Case, lost: list[Call]) -> Evidence | None:
+    """`gate.cost` is broken. The evidence says how much of the bill bought no answer."""
+    if not (check := case.broken.get("cost")):
+        return None
+    summary = case.result.summary
+    wasted = f"{money(summary.wasted_cost or 0)} of {money(summary.cost or 0)} bought no answer"
+    return Evidence(
+        f"a call costs {check.figure}, over {money(check.limit)}; {wasted}.", (check.value or 0) - check.limit
+    )
+
+
+@finding(
+    "paid-for-nothing",
+    "Replies are paid for and not used",
+    "wait for the first reply",
+    *_SPEND_LESS,
+    harm=Harm.WASTE,
+    figure="cost",
+)
+def _paid_for_nothing(case: Case, lost: list[Call]) -> Evidence | None:
+    """A fifth of the bill or more went on replies that were abandoned, broken or asked for again."""
+    summary = case.result.summary
+    if not (summary.cost and summary.wasted_cost and summary.wasted_cost >= summary.cost / 5):
+        return None
+    return Evidence(
+        f"{money(summary.wasted_cost)} of {money(summary.cost)} bought no answer.", summary.wasted_cost
+    )
+
+
+@finding(
+    "slow-connect",
+    "A dead host takes long to notice",
+    "set a short connect timeout",
+    m.connect_quickly,
+    harm=Harm.WASTE,
+    figure="max",
+)
+def _slow_connect(case: Case, lost: list[Call]) -> Evidence | None:
+    """One number for `timeout` is also the connect timeout, though a live host accepts within a second."""
+    dead = (each for call in case.calls for each in call.attempts if each.ending is Ending.CONNECT_TIMEOUT)
+    waits = [(each.end or 0) - (each.sent or 0) for each in dead]
+    if max(waits, default=0) < _PROMPT_FALLBACK:
+        return None
+    waited = f"{plural(len(waits), 'attempt')} waited up to {seconds(max(waits))}"
+    return Evidence(f"{waited} for a connection that was never accepted.", sum(waits))
 
 
 @finding(
@@ -289,7 +355,11 @@ def _amplification(case: Case, lost: list[Call]) -> Evidence | None:
     if (
         len(case.calls) < 50
         or retries < steps / 2
-        or any(last.met in ("rate limit", "queue full") for call in failed for last in call.attempts[-1:])
+        or any(
+            last.met in ("rate limit", "token limit", "queue full")
+            for call in failed
+            for last in call.attempts[-1:]
+        )
     ):
         return None
     return Evidence(
@@ -351,7 +421,7 @@ def _repeated_text(case: Case, lost: list[Call]) -> Evidence | None:
     figure="max",
 )
 def _no_timeout(case: Case, lost: list[Call]) -> Evidence | None:
-    """ChatOpenAI's default is no timeout, so one silent request holds its call for ever."""
+    """ChatOpenAI and google-genai have none by default, so one silent request holds its call for ever."""
     unbounded = (
         case.own.timeouts.read == case.own.chunk_timeout == math.inf
         and case.result.worst_case.timeouts is None

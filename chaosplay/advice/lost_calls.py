@@ -17,6 +17,8 @@ def _last(lost: list[Call]) -> Attempt | None:
 def trouble(case: Case, lost: list[Call]) -> str:
     """What went wrong for the first of them, as a clause."""
     last = _last(lost)
+    if last and last.ended_by_gateway:
+        return "the gateway gives up"
     if last and (fault := case.fault_of(last)):
         return f"the provider {fault.deed()}"
     if last and last.ending != 200:
@@ -155,6 +157,60 @@ def _over_quota(case: Case, lost: list[Call]) -> Evidence:
 
 
 @finding(
+    "over-token-limit",
+    "The callers use more tokens than the limit allows",
+    "pace the calls by tokens",
+    m.pace_the_calls,
+    m.more_retries,
+    m.fall_back,
+)
+def _over_token_limit(case: Case, lost: list[Call]) -> Evidence:
+    """A few large requests use up a limit on tokens long before one on requests."""
+    scenario = case.scenario_at(lost[0].start)
+    limit, each = scenario.server.token_limit, scenario.tokens_a_step
+    fits = ", which no wait makes room for" if limit and each > limit.requests else f", and {_offered(case)}"
+    sized = scenario.load.prompt_tokens or not case.result.is_from_outside
+    takes = f"; a request takes {each:,}{fits}" * bool(sized)
+    return Evidence(f"the limit is {limit} tokens{takes}; {some(lost)} ended in its 429.")
+
+
+@finding(
+    "gateway-gives-up",
+    "A gateway gives up before the provider is done",
+    "stream the answer",
+    m.stream_the_answer,
+    m.more_retries,
+    m.retry_outside,
+    m.fall_back,
+    figure="requests",
+)
+def _gateway_gives_up(case: Case, lost: list[Call]) -> Evidence:
+    """A proxy ends a request that is silent or long. No timeout of the client's changes that."""
+    gateway, last = case.scenario_at(lost[0].start).server.gateway, _last(lost)
+    cut = sum(each.ended_by_gateway for call in lost for each in call.attempts)
+    needs = f", and a reply needs {seconds(case.course_of(last).total)}" if last else ""
+    return Evidence(
+        f"there is {gateway.label() if gateway else 'a gateway'}{needs}. "
+        f"It ended {plural(cut, 'request')} of {some(lost)}, while the provider worked on."
+    )
+
+
+@finding(
+    "total-timeout",
+    "The timeout cuts off a reply that is still arriving",
+    "raise client.timeout above the whole reply",
+    m.wait_for_the_reply,
+    m.longer_limits,
+    figure="received",
+)
+def _total_timeout(case: Case, lost: list[Call]) -> Evidence:
+    """google-genai's async timeout bounds the whole attempt. In the other libraries it bounds each read."""
+    timeout, last = case.scenario_at(lost[0].start).client.effective.timeouts.read, _last(lost)
+    needs = f", and the whole reply takes {seconds(case.course_of(last).total)}" if last else ""
+    return Evidence(f"the timeout of {seconds(timeout)} is a total here{needs}; it cut off {some(lost)}.")
+
+
+@finding(
     "over-capacity",
     "The callers ask for more than the provider can serve",
     "let fewer calls through at a time",
@@ -238,7 +294,8 @@ def _wasted_work(case: Case, lost: list[Call]) -> Evidence:
     """The reply was on its way when the client left. The provider may finish it, and bill for it."""
     own, last = case.scenario_at(lost[0].start).client.effective, _last(lost)
     by_chunk = last is not None and last.ending is Ending.CANCELLED
-    name, limit = ("chunk_timeout", own.chunk_timeout) if by_chunk else ("the timeout", own.timeouts.read)
+    timeout = own.stream_timeout if last and last.status and case.client.stream else own.timeouts.read
+    name, limit = ("chunk_timeout", own.chunk_timeout) if by_chunk else ("the timeout", timeout)
     needed = getattr(case.course_of(last), "longest_gap" if by_chunk else "longest_silence") if last else 0
     takes = f", and the provider needs {seconds(needed)}" * (needed >= limit)
     left = plural(sum(len(failure_of(call).attempts) for call in lost), "request")

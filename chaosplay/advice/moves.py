@@ -13,9 +13,11 @@ from chaosplay.advice.situation import ROUND, Situation, round_up
 from chaosplay.layers.breaker import Breaker
 from chaosplay.layers.deadline import Deadline
 from chaosplay.layers.fallback import Fallback
+from chaosplay.layers.hedge import Hedge
 from chaosplay.layers.retry import Retry
 from chaosplay.layers.throttle import Throttle
 from chaosplay.layers.verify import Verify
+from chaosplay.scenario.client import Timeouts
 from chaosplay.text import number, percent, plural, seconds
 
 Drafts = Iterator[Draft]
@@ -41,8 +43,8 @@ def wait_for_the_reply(now: Situation) -> Drafts:
     own, steps = now.client.effective, now.scenario.load.steps
     for reply in now.answering_replies():
         draft, said = now.draft, []
-        if own.timeouts.read <= reply.longest_silence:
-            draft = draft.with_timeout(limit := round_up(1.25 * reply.longest_silence))
+        if (own.stream_timeout if now.client.stream else own.timeouts.read) <= reply.timeout_needed(own):
+            draft = draft.with_timeout(limit := round_up(1.25 * reply.timeout_needed(own)))
             said.append(f"timeout to {seconds(limit)}")
         if own.chunk_timeout <= reply.longest_gap:
             draft = draft.set(chunk_timeout=(limit := round_up(1.25 * reply.longest_gap)))
@@ -83,7 +85,7 @@ def _shorter(now: Situation, current: float, typical: float) -> list[float]:
 @move
 def shorter_timeout(now: Situation) -> Drafts:
     """A slow attempt is dropped early, so the call moves on sooner."""
-    for limit in _shorter(now, now.timeout, now.healthy(0.5).longest_silence):
+    for limit in _shorter(now, now.timeout, now.healthy(0.5).timeout_needed(now.client.effective)):
         yield now.draft.with_timeout(limit).called(f"Give up on an attempt after {seconds(limit)}")
     if (chunk_timeout := now.client.effective.chunk_timeout) < math.inf:
         for limit in _shorter(now, chunk_timeout, now.healthy(0.5).longest_gap):
@@ -94,7 +96,7 @@ def shorter_timeout(now: Situation) -> Drafts:
 def set_a_timeout(now: Situation) -> Drafts:
     """A silent provider now ends in an error that the caller can act on."""
     for least in (30, 120, 600) if now.timeout == math.inf else ():
-        limit = round_up(max(least, 2 * now.healthy().longest_silence))
+        limit = round_up(max(least, 2 * now.healthy().timeout_needed(now.client.effective)))
         yield now.draft.with_timeout(limit).called(f"Set a timeout of {seconds(limit)}")
 
 
@@ -301,6 +303,9 @@ def pace_the_calls(now: Situation) -> Drafts:
             yield draft.add("throttle", rate=max(1e-4, rate)).called(
                 f"Pace the calls at {number(rate, 4)} a second"
             )
+    if limit := server.token_limit:
+        for tokens in (limit, limit._replace(requests=math.ceil(0.9 * limit.requests))):
+            yield draft.add("throttle", tokens=str(tokens)).called(f"Pace the calls at {tokens} tokens")
     for places in (server.slots, 2 * server.slots) if server.slots else ():
         yield draft.add("throttle", concurrency=min(places, 100_000)).called(
             f"Let {plural(places, 'call')} through at a time"
@@ -317,8 +322,35 @@ def widen_the_way(now: Situation) -> Drafts:
             name: limit and 2 * limit
             for name, limit in (("concurrency", throttle.concurrency), ("rate", throttle.rate))
         }
-        yield now.draft.change(throttle, **doubled).called("Let twice as many calls through the throttle")
+        tokens = throttle.tokens and throttle.tokens._replace(requests=2 * throttle.tokens.requests)
+        yield now.draft.change(throttle, tokens=tokens, **doubled).called(
+            "Let twice as many calls through the throttle"
+        )
         yield now.draft.without(throttle).called("Remove the throttle")
+
+
+@move
+def hedge_the_tail(now: Situation) -> Drafts:
+    """A second try beside a slow one is likely to be quick, and few calls need it."""
+    if now.is_crowd and now.scenario.has_chance and not now.client.layers_of(Hedge):
+        for after in dict.fromkeys(round_up(now.healthy(share).total) for share in (0.9, 0.95, 0.75)):
+            yield now.draft.add("hedge", after=after).called(f"Start a second try after {seconds(after)}")
+
+
+@move
+def stream_the_answer(now: Situation) -> Drafts:
+    """A stream sends bytes while the provider works, so nothing on the way takes it for dead."""
+    if now.scenario.server.gateway:
+        yield now.draft.set(stream=True).called("Stream the answer")
+
+
+@move
+def connect_quickly(now: Situation) -> Drafts:
+    """A host that accepts no connection is given up on in seconds, and a slow reply still has its time."""
+    own = now.client.effective.timeouts
+    for limit in (each for each in (3.0, 1.0) if each < own.connect and now.scenario.fails_connections):
+        timeout = Timeouts().model_copy(update=own._replace(connect=limit)._asdict())
+        yield now.draft.set(timeout=timeout).called(f"Give up on a connection after {seconds(limit)}")
 
 
 @move

@@ -48,12 +48,14 @@ class Trial(NamedTuple):
     amplification: float
     mean: float
     p95: float
+    p99: float
     max: float
     elapsed: float
     worst_case: float
     """Whatever the provider does."""
     worst_if_silent: float
     slowest_answer: float
+    cost: float
     sizes: dict[str, float]
     """Of its findings."""
     checks: list[Check]
@@ -97,11 +99,13 @@ def play_trial(
         summary.amplification,
         summary.mean or 0,
         summary.p95 or 0,
+        summary.p99 or 0,
         summary.max or 0,
         summary.elapsed,
         worst.any or math.inf,
         worst.timeouts or math.inf,
         max(((call.duration or 0) / call.steps_made for call in result.calls if call.answered), default=0),
+        summary.cost or 0,
         {found.id: found.size for found in diagnose(case)},
         counting_lost_answers(case.checks, result, least_answered),
         tally.met_jitter or scenario.has_chance,

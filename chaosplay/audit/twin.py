@@ -92,12 +92,15 @@ def _length(attempt: Attempt) -> float:
     return (attempt.end or 0) - attempt.start
 
 
-def _tries(call: Call) -> tuple[list[list[Attempt]], list[float]]:
-    """Of the first step at the primary: the SDK's chains of attempts, and the waits between the chains."""
+def _tries(call: Call, in_a_chain: int = 0) -> tuple[list[list[Attempt]], list[float]]:
+    """Of the first step at the primary: the SDK's chains of attempts, and the waits between the chains.
+
+    Where the SDK does not number its retries, each chain is taken to be `in_a_chain` long.
+    """
     continuing = {wait.after for wait in call.backoffs if wait.layer == "sdk"}
     chains: list[list[Attempt]] = []
     for attempt in (each for each in call.attempts if not each.step and each.provider == PRIMARY):
-        if not chains or attempt.number not in continuing:
+        if not chains or (len(chains[-1]) == in_a_chain if in_a_chain else attempt.number not in continuing):
             chains.append([])
         chains[-1].append(attempt)
     return chains, [other[0].start - (one[-1].end or 0) for one, other in itertools.pairwise(chains)]
@@ -120,8 +123,21 @@ def _waits(gaps: Sequence[float]) -> Iterator[Keys]:
 
 
 def _candidates(calls: dict[str, Call], seen: Client) -> Iterator[Keys]:
-    (errors, error_gaps), (hangs, hang_gaps) = _tries(calls["errors"]), _tries(calls["hang"])
-    (trickles, trickle_gaps), (hopeless, _) = _tries(calls["trickle"]), _tries(calls["hopeless"])
+    if seen.profile.numbers_its_retries:
+        yield from _with_chains_of(0, calls, seen)
+        return
+    most = len(_tries(calls["errors"])[0])
+    for length in (each for each in range(min(most, 12), 0, -1) if not most % each):
+        for keys in _with_chains_of(length, calls, seen):
+            keys["max_retries"] = keys["max_retries"] or None
+            yield from [keys, *[keys | {"sync": True}] * bool(seen.profile.blocking)]
+
+
+def _with_chains_of(length: int, calls: dict[str, Call], seen: Client) -> Iterator[Keys]:
+    (errors, error_gaps), (hangs, hang_gaps) = _tries(calls["errors"], length), _tries(calls["hang"], length)
+    # No SDK retries a stream that has begun.
+    trickles, trickle_gaps = _tries(calls["trickle"], length * (not seen.stream))
+    hopeless, _ = _tries(calls["hopeless"])
     if not (errors and hangs and trickles):
         return
     never_left = calls["hang"].outcome == "hung" and calls["hang"].requests == 1
@@ -141,7 +157,7 @@ def _candidates(calls: dict[str, Call], seen: Client) -> Iterator[Keys]:
         (each_try, whole),
         (each_try, gave_up_late),
     ] * is_bounded
-    bounds += [([], []), (each_try, [])]
+    bounds = [([], []), *bounds, (each_try, [])]
     tries, gaps = max((len(errors), error_gaps), (len(hangs), hang_gaps), (len(trickles), trickle_gaps))
     on = "timeouts" if len(errors) == 1 else "transient" if len(hopeless) == 1 else None
     retries = (
@@ -159,7 +175,7 @@ def _candidates(calls: dict[str, Call], seen: Client) -> Iterator[Keys]:
         yield keys | {"layers": [*checks, *inside, *retry, *outside, *last]}
         if checks:
             yield keys | {"layers": [*inside, *retry, *checks, *outside, *last]}
-        if seen.stream:
+        if seen.stream and seen.applies("api"):
             # LangChain's chunk timeout: keep-alives do not reset it.
             by_chunk = {"library": "langchain", "chunk_timeout": each_try[0]["limit"]}
             yield keys | by_chunk | {"layers": [*checks, *retry, *outside, *last]}

@@ -17,9 +17,9 @@ def command(as_json: bool) -> None:
     """Print the timeouts and retries that freshly built clients really carry."""
     rows = []
     for code, client in default_settings().items():
-        limits = {phase: getattr(client.timeout, phase) for phase in PHASES}
+        limits = client.effective.timeouts._asdict()
         timeout = {phase: None if limit == math.inf else limit for phase, limit in limits.items()}
-        rows.append((code, timeout, client.max_retries, client.chunk_timeout))
+        rows.append((code, timeout, client.effective.retries, client.chunk_timeout))
     if as_json:
         keys = ("client", "timeout", "max_retries", "chunk_timeout")
         clients = [dict(zip(keys, row, strict=True)) for row in rows]

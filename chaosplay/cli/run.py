@@ -13,11 +13,13 @@ from chaosplay.cli.options import FILE, Adjustments, WithTrailingCommand
 from chaosplay.errors import InputError
 from chaosplay.programs.program import Program
 from chaosplay.render.advice import findings_lines
-from chaosplay.render.cells import wrapped
+from chaosplay.render.cells import Line, wrapped
 from chaosplay.render.export import export, export_animation, is_svg
-from chaosplay.render.page import draw_page
+from chaosplay.render.libraries import draw_libraries
+from chaosplay.render.page import draw_page, heading
 from chaosplay.render.scene import Scene
 from chaosplay.render.settings import describe_changes
+from chaosplay.results.libraries import MISSING, play_each
 from chaosplay.results.play import Interrupted, play
 from chaosplay.scenario.document import Document
 
@@ -29,6 +31,7 @@ from chaosplay.scenario.document import Document
 @options.program
 @click.option("--compare", is_flag=True, help="Run it as it is and with its [fix], and show both.")
 @click.option("--cure", is_flag=True, help="Run it as it is and with the first cure, and show both.")
+@click.option("--libraries", is_flag=True, help="Play it with every installed client, on one axis.")
 @click.option("--save", type=FILE, metavar="RUN.json", help="Save the run, for `chaosplay replay`.")
 @options.exports
 @click.option("--animate", is_flag=True, help="With --export FILE.svg, write the run as an animation.")
@@ -41,6 +44,7 @@ def command(
     program: Program | None,
     compare: bool,
     cure: bool,
+    libraries: bool,
     save: Path | None,
     exports: tuple[Path, ...],
     animate: bool,
@@ -56,6 +60,13 @@ def command(
     if animate and not any(map(is_svg, exports)):
         raise InputError("--animate needs a picture to write: add --export FILE.svg.")
     document = adjustments.open(source)
+    if libraries:
+        if compare or cure or program or save or animate:
+            raise InputError(
+                "--libraries goes with none of --compare, --cure, --save, --animate and your own program."
+            )
+        _show_each_library(document, clock, exports, theme, as_json)
+        return
     changed = adjustments._replace(fix=True).open(source) if compare else None
     runs: list[Run] = []
     applied, interrupted = None, False
@@ -117,9 +128,39 @@ def command(
         sys.exit(130)
 
 
+def _show_each_library(
+    document: Document, clock: str | None, exports: tuple[Path, ...], theme: str | None, as_json: bool
+) -> None:
+    with output.progress_bar() as progress:
+        results = list(play_each(document.scenario, clock, document.name, progress))
+
+    def page(width: int) -> list[Line]:
+        return [*heading(results[0], width, without="client"), [], *draw_libraries(results, width, 99)]
+
+    if as_json:
+        runs = {each.scenario.client.library: Run.of(each, findings_of(each)).to_dict() for each in results}
+        output.show_json({"version": document.scenario.version, "libraries": runs, "not_installed": MISSING})
+    else:
+        output.show(page(output.width()))
+    for path in exports:
+        export(page, path, dark=theme != "light")
+
+
 def _comparison(before: Run, after: Run | None = None) -> dict[str, object]:
     one, other = before.summary, (after or before).summary
-    figures = ("requests", "ok", "amplification", "abandoned", "mean", "p50", "p95", "p99", "max")
+    figures = (
+        "requests",
+        "ok",
+        "amplification",
+        "abandoned",
+        "mean",
+        "p50",
+        "p95",
+        "p99",
+        "max",
+        "cost",
+        "wasted_cost",
+    )
     change = {name: round((getattr(other, name) or 0) - (getattr(one, name) or 0), 6) for name in figures}
     return {
         "version": before.scenario.version,

@@ -6,8 +6,11 @@ from abc import ABC, abstractmethod
 from types import ModuleType
 from typing import Any
 
+import httpx2
+
+from chaosplay.clients.attempts import current_step
 from chaosplay.clients.threads import in_thread
-from chaosplay.clients.transport import TracingTransport, current_step
+from chaosplay.clients.transport import TracingTransport
 from chaosplay.errors import raised_by_us
 from chaosplay.keys.table import written
 from chaosplay.layers.call import CallError, CallStep, Reply
@@ -34,21 +37,18 @@ class RealClient(ABC):
             # A caller who uses no SDK parses the reply in code of their own, as we do.
             if raised_by_us(error) and not isinstance(error, json.JSONDecodeError):
                 raise
-            status = getattr(getattr(error, "response", None), "status_code", 0)
-            hopeless = is_hopeless(status, self.code_of(error))
-            raise CallError(type(error).__name__, str(error), hopeless) from None
+            raise CallError(type(error).__name__, str(error), _is_hopeless(error)) from None
         finally:
             current_step.reset(token)
+
+    async def close(self) -> None:
+        await self.transport.shut()
 
     @abstractmethod
     async def ask(self, step: CallStep) -> Reply: ...
 
     @abstractmethod
     def ask_blocking(self, step: CallStep) -> Reply: ...
-
-    @abstractmethod
-    def code_of(self, error: Any) -> object:
-        """The provider's error code, as far as the library's exception holds one."""
 
     @staticmethod
     @abstractmethod
@@ -59,6 +59,32 @@ class RealClient(ABC):
     @abstractmethod
     def samples() -> dict[str, object]:
         """For `chaosplay defaults`: fresh objects, by the code that builds them."""
+
+
+def _is_hopeless(error: Any) -> bool:
+    """From what the library's exception holds."""
+    code, response = getattr(error, "code", None), getattr(error, "response", None)
+    status = code if isinstance(code, int) else getattr(response, "status_code", 0)
+    text = getattr(response, "text", "") if status >= 400 else ""
+    return is_hopeless(status, f"{error} {getattr(error, 'body', '')} {text}")
+
+
+def traced_http_client(
+    sdk: ModuleType, settings: Client, provider: str, sync: bool
+) -> tuple[TracingTransport, Any]:
+    """The openai or anthropic SDK's own kind of HTTP client, with its own limits, around our transport."""
+    usual = sdk.DEFAULT_CONNECTION_LIMITS
+    limits = httpx2.Limits(
+        max_connections=settings.pool or usual.max_connections,
+        max_keepalive_connections=usual.max_keepalive_connections,
+    )
+    transport = TracingTransport(httpx2, provider, settings.asked, sync, limits)
+    kind = sdk.DefaultHttpxClient if sync else sdk.DefaultAsyncHttpxClient
+    return transport, kind(transport=transport, trust_env=False)
+
+
+def retries_option(settings: Client) -> dict[str, Any]:
+    return {} if settings.max_retries is None else {"max_retries": settings.max_retries}
 
 
 def timeout_keys(timeout: Any) -> dict[str, object]:
@@ -103,3 +129,37 @@ class StreamedReply:
 
     def reply(self) -> Reply:
         return Reply("".join(self._pieces), self._finished)
+
+
+class SdkClient(RealClient):
+    """For the openai and anthropic SDKs, which are made by one generator and are called alike."""
+
+    _create: Any
+    _body: dict[str, Any]
+
+    @abstractmethod
+    def _whole(self, result: Any) -> Reply: ...
+
+    @abstractmethod
+    def _piece(self, event: Any) -> tuple[str | None, bool]:
+        """Its text, and whether it says that the answer has ended normally."""
+
+    async def ask(self, step: CallStep) -> Reply:
+        result = await self._create(**self._body)
+        if not self.settings.stream:
+            return self._whole(result)
+        streamed = StreamedReply(step)
+        async with result:
+            async for event in result:
+                streamed.add(*self._piece(event))
+        return streamed.reply()
+
+    def ask_blocking(self, step: CallStep) -> Reply:
+        result = self._create(**self._body)
+        if not self.settings.stream:
+            return self._whole(result)
+        streamed = StreamedReply(step)
+        with result:
+            for event in result:
+                streamed.add(*self._piece(event))
+        return streamed.reply()

@@ -8,7 +8,8 @@ from contextlib import AbstractContextManager, contextmanager
 # Even with a base URL and a key given, these add headers (a real Authorization among them), reroute
 # calls, change defaults, or stop a client from being built.
 _LEAKS = re.compile(
-    r"(OPENAI|LANGCHAIN_OPENAI|LANGGRAPH)_.*|LANGSMITH_GATEWAY.*|LANGCHAIN_(TRACING|HANDLER)|LC_OUTPUT_VERSION"
+    r"(OPENAI|ANTHROPIC|GEMINI|GOOGLE|LANGCHAIN_OPENAI|LANGGRAPH)_.*"
+    r"|LANGSMITH_GATEWAY.*|LANGCHAIN_(TRACING|HANDLER)|LC_OUTPUT_VERSION"
     r"|(HTTPS?|ALL)_PROXY|SSL_CERT_(FILE|DIR)|SSLKEYLOGFILE",
     re.IGNORECASE,
 )

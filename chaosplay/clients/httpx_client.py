@@ -6,7 +6,7 @@ from typing import Any
 import httpx
 
 from chaosplay.clients.base import RealClient, StreamedReply, request_body, timeout_keys, timeout_option
-from chaosplay.clients.transport import TracingTransport, error_code
+from chaosplay.clients.transport import TracingTransport
 from chaosplay.layers.call import CallStep, Reply
 from chaosplay.scenario.client import Client
 from chaosplay.steps import PLACEHOLDER_KEY
@@ -21,8 +21,11 @@ class HttpxClient(RealClient):
         limits = httpx.Limits(
             max_connections=settings.pool or MAX_CONNECTIONS, max_keepalive_connections=MAX_KEEPALIVE
         )
-        self.transport = TracingTransport(httpx, provider, settings.sync, limits, settings.max_retries or 0)
-        self._http: Any = (httpx.Client if settings.sync else httpx.AsyncClient)(
+        self.transport = TracingTransport(
+            httpx, provider, settings.asked, settings.sync, limits, settings.max_retries or 0
+        )
+        kind: Any = httpx.Client if settings.sync else httpx.AsyncClient
+        self._http = kind(
             base_url=base_url,
             headers={"Authorization": f"Bearer {PLACEHOLDER_KEY}"},
             transport=self.transport,
@@ -52,9 +55,6 @@ class HttpxClient(RealClient):
             for line in response.iter_lines():
                 streamed.add(*self._piece(line))
             return streamed.reply()
-
-    def code_of(self, error: Any) -> object:
-        return error_code(error.response.content) if isinstance(error, httpx.HTTPStatusError) else None
 
     @staticmethod
     def keys_of(client: Any) -> dict[str, object]:

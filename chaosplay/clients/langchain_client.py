@@ -5,12 +5,21 @@ from typing import Any
 
 import httpx2
 import langsmith
+import openai
 from langchain_core.messages import AIMessage, AIMessageChunk
 from langchain_openai import ChatOpenAI
 
-from chaosplay.clients.base import PROMPT, RealClient, StreamedReply, or_none, timeout_option
+from chaosplay.clients.base import (
+    PROMPT,
+    RealClient,
+    StreamedReply,
+    or_none,
+    retries_option,
+    timeout_option,
+    traced_http_client,
+)
 from chaosplay.clients.langchain_retries import failures_so_far, with_retry_layers
-from chaosplay.clients.openai_client import OpenAIClient, report_backoff, retries_option, traced_http_client
+from chaosplay.clients.openai_client import OpenAIClient, report_backoff
 from chaosplay.errors import InputError
 from chaosplay.layers.call import CallStep, Reply
 from chaosplay.pysource import invocation
@@ -39,8 +48,8 @@ class LangChainClient(RealClient):
         if settings.require_finish_signal is not None:
             options["require_finish_signal"] = settings.require_finish_signal
         # Both kinds are given, or LangChain builds the other one and caches it for ever, 1 MB a run.
-        blocking, options["http_client"] = traced_http_client(settings, provider, sync=True)
-        waiting, options["http_async_client"] = traced_http_client(settings, provider, sync=False)
+        blocking, options["http_client"] = traced_http_client(openai, settings, provider, sync=True)
+        waiting, options["http_async_client"] = traced_http_client(openai, settings, provider, sync=False)
         self.transport = blocking if settings.sync else waiting
         options |= {"base_url": base_url, "api_key": PLACEHOLDER_KEY}
         chat = ChatOpenAI(model=OWN_MODEL, use_responses_api=settings.api == "responses", **options)
@@ -73,11 +82,6 @@ class LangChainClient(RealClient):
         for item in self._runnable.stream(self._input, **self._stream_options):
             reader.add(item)
         return reader.reply()
-
-    def code_of(self, error: Any) -> object:
-        # For an error under status 200, the provider's error object is the argument of a ValueError.
-        holder = error.args[0] if type(error) is ValueError and error.args else error
-        return holder.get("code") if isinstance(holder, dict) else getattr(holder, "code", None)
 
     @staticmethod
     def keys_of(client: Any) -> dict[str, object]:

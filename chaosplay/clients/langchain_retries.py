@@ -9,7 +9,7 @@ from typing import Any
 from langchain.agents import create_agent
 from langchain.agents.middleware import ModelRetryMiddleware
 
-from chaosplay.clients.transport import current_step
+from chaosplay.clients.attempts import current_step
 from chaosplay.errors import called_by_a_library
 from chaosplay.layers.retry import Retry
 

@@ -5,29 +5,20 @@ from typing import Any
 import httpx2
 import openai
 
-from chaosplay.clients.base import RealClient, StreamedReply, request_body, timeout_keys, timeout_option
-from chaosplay.clients.transport import TracingTransport, current_step
+from chaosplay.clients.attempts import current_step
+from chaosplay.clients.base import (
+    SdkClient,
+    request_body,
+    retries_option,
+    timeout_keys,
+    timeout_option,
+    traced_http_client,
+)
 from chaosplay.errors import called_by_a_library
-from chaosplay.layers.call import CallStep, Reply
+from chaosplay.layers.call import Reply
 from chaosplay.scenario.client import Client
 from chaosplay.steps import PLACEHOLDER_KEY
 from chaosplay.trace.events import microseconds
-
-
-def traced_http_client(settings: Client, provider: str, sync: bool) -> tuple[TracingTransport, Any]:
-    """The SDK's own kind of HTTP client, with its own limits, around our transport."""
-    usual = openai.DEFAULT_CONNECTION_LIMITS
-    limits = httpx2.Limits(
-        max_connections=settings.pool or usual.max_connections,
-        max_keepalive_connections=usual.max_keepalive_connections,
-    )
-    transport = TracingTransport(httpx2, provider, sync, limits)
-    kind = openai.DefaultHttpxClient if sync else openai.DefaultAsyncHttpxClient
-    return transport, kind(transport=transport, trust_env=False)
-
-
-def retries_option(settings: Client) -> dict[str, Any]:
-    return {} if settings.max_retries is None else {"max_retries": settings.max_retries}
 
 
 @called_by_a_library()
@@ -36,10 +27,10 @@ def report_backoff(event: Any) -> None:
     current_step.get().back_off("sdk", microseconds(event.planned_delay), event.delay_source)
 
 
-class OpenAIClient(RealClient):
+class OpenAIClient(SdkClient):
     def __init__(self, settings: Client, provider: str, base_url: str) -> None:
         self.settings = settings
-        self.transport, http_client = traced_http_client(settings, provider, settings.sync)
+        self.transport, http_client = traced_http_client(openai, settings, provider, settings.sync)
         sdk = (openai.OpenAI if settings.sync else openai.AsyncOpenAI)(
             base_url=base_url,
             api_key=PLACEHOLDER_KEY,
@@ -48,31 +39,8 @@ class OpenAIClient(RealClient):
             **timeout_option(settings, httpx2, openai.DEFAULT_TIMEOUT),
             **retries_option(settings),
         )
-        self._create: Any = sdk.chat.completions.create if settings.api == "chat" else sdk.responses.create
+        self._create = sdk.chat.completions.create if settings.api == "chat" else sdk.responses.create
         self._body = request_body(settings)
-
-    async def ask(self, step: CallStep) -> Reply:
-        result = await self._create(**self._body)
-        if not self.settings.stream:
-            return self._whole(result)
-        streamed = StreamedReply(step)
-        async with result:
-            async for event in result:
-                streamed.add(*self._piece(event))
-        return streamed.reply()
-
-    def ask_blocking(self, step: CallStep) -> Reply:
-        result = self._create(**self._body)
-        if not self.settings.stream:
-            return self._whole(result)
-        streamed = StreamedReply(step)
-        with result:
-            for event in result:
-                streamed.add(*self._piece(event))
-        return streamed.reply()
-
-    def code_of(self, error: Any) -> object:
-        return getattr(error, "code", None)
 
     @staticmethod
     def keys_of(client: Any) -> dict[str, object]:

@@ -33,4 +33,5 @@ def settings_of(client: object) -> Client:
 
 def fresh_clients() -> dict[str, Client]:
     """Untouched clients, by the code that builds them. None of them sends anything."""
-    return {code: settings_of(built) for name in LIBRARIES for code, built in load(name)[0].samples().items()}
+    kinds = (load(name)[0] for name, library in LIBRARIES.items() if library.is_installed)
+    return {code: settings_of(built) for kind in kinds for code, built in kind.samples().items()}

@@ -30,6 +30,7 @@ class PipeEnd(asyncio.Transport):
     def __init__(self, protocol: asyncio.Protocol, silent: socket.socket, port: int) -> None:
         super().__init__({"socket": _SocketLookAlike(self, silent, port), "peername": ("127.0.0.1", port)})
         self._loop = asyncio.get_running_loop()
+        # aiohttp's client protocol is falsy while it is empty.
         self._receiver: asyncio.Protocol | None = protocol
         self._peer: PipeEnd | None = None
         self.hung_up = False
@@ -43,7 +44,7 @@ class PipeEnd(asyncio.Transport):
             self._loop.call_soon(self._peer._receive, bytes(data))
 
     def _receive(self, data: bytes) -> None:
-        if self._receiver and self._peer:
+        if self._receiver is not None and self._peer:
             self._receiver.data_received(data)
 
     def close(self) -> None:
@@ -57,12 +58,12 @@ class PipeEnd(asyncio.Transport):
 
     def _receive_eof(self) -> None:
         self.hung_up = True
-        if self._receiver and self._peer and not self._receiver.eof_received():
+        if self._receiver is not None and self._peer and not self._receiver.eof_received():
             self.close()
 
     def _lose(self) -> None:
         receiver, self._receiver = self._receiver, None
-        if receiver:
+        if receiver is not None:
             receiver.connection_lost(None)
 
     def is_closing(self) -> bool:

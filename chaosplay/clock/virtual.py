@@ -13,7 +13,7 @@ import math
 import selectors
 import socket
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextvars import Context, ContextVar, copy_context
 from typing import Any, TypeVar, TypeVarTuple
 
@@ -22,6 +22,9 @@ from chaosplay.clock.pipe import PipeEnd
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
+
+Door = Callable[[], Awaitable[None]]
+"""Awaited before a connection is accepted. It may raise, or never return."""
 
 _FIRST_PORT = 49152
 # The order of timers that are due in the same microsecond.
@@ -73,7 +76,8 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         self._order = itertools.count()
         self._sweep_at = 1024
         self._woken = self._interrupted = False
-        self._listeners: dict[int, Callable[[], asyncio.Protocol]] = {}
+        self._listeners: dict[int, tuple[Callable[[], asyncio.Protocol], Door | None]] = {}
+        self._dialled: dict[socket.socket, int] = {}
         self._silent_pair: tuple[socket.socket, socket.socket] | None = None
         self._soon: deque[Timer] = deque()
         super().__init__(_IdleSelector(self._work))
@@ -167,19 +171,33 @@ class VirtualLoop(asyncio.SelectorEventLoop):
             future.set_exception(error)
         return future
 
-    def listen(self, protocol_factory: Callable[[], asyncio.Protocol]) -> int:
+    def listen(self, protocol_factory: Callable[[], asyncio.Protocol], door: Door | None = None) -> int:
         """Serve in-memory connections, on a port that exists inside this loop only."""
         port = _FIRST_PORT + len(self._listeners)
-        self._listeners[port] = protocol_factory
+        self._listeners[port] = protocol_factory, door
         return port
+
+    async def _knock(self, host: str, port: int) -> None:
+        if host != "127.0.0.1" or port not in self._listeners:
+            raise ConnectionRefusedError(f"{host}:{port} is not one of this run's servers")
+        if door := self._listeners[port][1]:
+            await door()
+
+    async def sock_connect(self, sock: socket.socket, address: Any) -> None:
+        """aiohttp connects a socket of its own, and then hands it to `create_connection`."""
+        await self._knock(*address[:2])
+        self._dialled[sock] = address[1]
 
     async def create_connection(
         self, protocol_factory: Callable[[], Any], host: Any = None, port: Any = None, **options: Any
     ) -> tuple[asyncio.Transport, Any]:
-        if host != "127.0.0.1" or port not in self._listeners:
-            raise ConnectionRefusedError(f"{host}:{port} is not one of this run's servers")
+        if unused := options.get("sock"):
+            port = self._dialled.pop(unused)
+            unused.close()
+        else:
+            await self._knock(host, port)
         self._silent_pair = self._silent_pair or socket.socketpair()
-        client, server = protocol_factory(), self._listeners[port]()
+        client, server = protocol_factory(), self._listeners[port][0]()
         client_end, server_end = (PipeEnd(side, self._silent_pair[0], port) for side in (client, server))
         PipeEnd.join(client_end, server_end)
         server.connection_made(server_end)
@@ -193,3 +211,9 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         self._listeners.clear()
         for end in self._silent_pair or ():
             end.close()
+
+
+def call_as_provider(
+    loop: asyncio.AbstractEventLoop, when: float, callback: Callable[[], None]
+) -> asyncio.TimerHandle:
+    return (loop.call_last_at if isinstance(loop, VirtualLoop) else loop.call_at)(when, callback)

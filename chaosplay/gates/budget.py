@@ -27,7 +27,9 @@ class Budget:
     def of(cls, scenario: Scenario, assume: str = "timeouts", limit: float | None = None) -> Self:
         worst = worst_case(scenario.client, scenario.load.steps)
         requests = worst.requests
-        if scenario.client.layers_of(Deadline) and scenario.load.steps == 1:
+        if (
+            scenario.client.layers_of(Deadline) or scenario.client.effective.unasked_retry
+        ) and scenario.load.steps == 1:
             silent = {"faults": [{"kind": "hang"}]}
             keys = {"server": silent, "backups": dict.fromkeys(scenario.backups, silent), "horizon": "7d"}
             outage = checked({**keys, "client": scenario.client.to_dict()})

@@ -13,13 +13,14 @@ from chaosplay.results.inferred import Reading
 from chaosplay.results.result import Result
 from chaosplay.scenario.document import Document
 from chaosplay.scenario.gate import Limits
-from chaosplay.scenario.schema import Load
+from chaosplay.scenario.schema import Load, Scenario
 from chaosplay.text import plural, seconds
+from chaosplay.trace.events import PRIMARY
 from chaosplay.trace.stats import PERCENTILES, percentile
 from chaosplay.trace.trace import Trace
 
 _GUESS = "rests on a guess at which requests are one call"
-NOT_SEEN_BY_A_SERVER = ("success", "answered", "cold_start")
+NOT_SEEN_BY_A_SERVER = ("success", "answered", "cold_start", "cost")
 
 
 def require_judgeable(limits: Limits, load: Load, source: str) -> None:
@@ -52,6 +53,13 @@ def _worst_case(limits: Limits, limit: float, worst: WorstCase, slowest: float, 
     return compare("worst_case", limit, computed, f"computed, {ASSUMING[assumption]}")
 
 
+def _cost(limit: float, total: float, calls: int, scenario: Scenario) -> Check:
+    if unpriced := [name for name, server in scenario.providers.items() if not server.price]:
+        table = "server" if unpriced[0] == PRIMARY else f"backups.{unpriced[0]}"
+        return Check("cost", limit, None, "unjudged", f"cost needs a price: set {table}.price")
+    return compare("cost", limit, total / calls, "for a call, on average")
+
+
 def judge(limits: Limits, result: Result) -> list[Check]:
     if not result.summary.samples:
         return [
@@ -73,6 +81,8 @@ def _judge(limits: Limits, name: str, result: Result, reading: Reading) -> Check
         return replace(check, note=note, hollow=True) if note else check
     if name == "answered":
         return compare(name, limit, result.trace.answered)
+    if name == "cost":
+        return _cost(limit, result.summary.cost or 0, result.summary.calls, result.latest)
     if name == "amplification" and result.program:
         return _amplification_of_a_program(limit, result, result.program)
     if name == "worst_case" and result.program:
@@ -185,6 +195,8 @@ def judge_prediction(limits: Limits, result: Result) -> list[Check]:
         elif name in ("success", "answered"):
             by_backup = (prediction.timeline.answered - summary.success) * (name == "answered")
             worst, best = (compare(name, limit, min(1, end / calls + by_backup)) for end in prediction.ok)
+        elif name == "cost":
+            best, worst = (_cost(limit, end, calls, result.latest) for end in prediction.cost or (0, 0))
         elif name == "amplification":
             per_request = summary.amplification / max(1, summary.requests) * summary.calls / calls
             best, worst = (compare(name, limit, end * per_request) for end in prediction.requests)
@@ -216,7 +228,7 @@ def limits_for_a_server(document: Document, tier: str | None) -> Limits:
     for name in NOT_SEEN_BY_A_SERVER:
         if name in limits.given():
             raise InputError(
-                f"{document.source}: gate.{name}: a server cannot measure this, since it never sees what the "
-                f"caller got. Leave it out (--set gate.{name}=default), or use `check --client`."
+                f"{document.source}: gate.{name}: a server cannot measure this, since it never sees the "
+                f"calls themselves. Leave it out (--set gate.{name}=default), or use `check --client`."
             )
     return limits

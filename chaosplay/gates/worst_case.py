@@ -17,7 +17,8 @@ Play = Callable[[Keys], Result]
 
 HORIZON = 7200.0
 HANG: Keys = {"kind": "hang"}
-# The longest that the Python SDK obeys, and one that those obey which stop at a minute.
+_A_DAY: Keys = {"kind": "status", "status": 429, "headers": {"Retry-After": 86400}}
+# The longest that OpenAI's Python SDK obeys, and one that those obey which stop at a minute.
 _HINTS = (120, 59)
 _MOST_RULES, _MOST_KEEPALIVES = 99, 2000
 
@@ -94,8 +95,10 @@ class WorstCases:
         longest = self.timeouts()
         if longest == math.inf or not self._patience:
             return longest
+        # Anthropic's SDK waits for as long as it is told.
+        longest = max(longest, took(self._played([_A_DAY], 0.0)))
         delay = _just_in_time(self._patience)
-        for hint in _HINTS:
+        for hint in _HINTS if longest < math.inf else ():
             refusal = {"kind": "status", "status": 429, "headers": {"Retry-After": hint}}
             runs = list(self._longest([refusal] * len(self._of_a_step), refusal, delay))
             # An outer layer may retry timeouts alone, so here the last of the SDK's attempts hangs.
@@ -122,6 +125,11 @@ class WorstCases:
 
     def any(self) -> float:
         longest = took(self.trickle()) if took(self.hang) < math.inf else math.inf
+        if longest < math.inf and self.hang.as_observed().scenario.client.stream:
+            # A chunk timeout is held off by content alone.
+            every, horizon = self.trickling()
+            slowly = {"chunks": min(10_000, math.ceil(horizon / every) + 1), "chunk_interval": every}
+            longest = max(longest, took(self._play({"server": slowly, "horizon": horizon})))
         return longest if longest == math.inf else max(longest, self.retry_after())
 
     def requests(self) -> int:

@@ -185,8 +185,19 @@ class RateLimit(NamedTuple):
         return f"{self.requests}/{unit}"
 
 
-def rate_limit(value: object) -> RateLimit:
+def rate_limit(value: object, expected: str = 'requests per time, such as "60/min" or "5/s"') -> RateLimit:
     requests, slash, period = _word(value).partition("/")
     if not slash:
-        raise ValueError(f'expected requests per time, such as "60/min" or "5/s", got {quoted(value)}.')
+        raise ValueError(f"expected {expected}, got {quoted(value)}.")
     return RateLimit(whole(1, 10**9)(requests), positive_duration(_UNITS.get(period.strip(), period)))
+
+
+def token_limit(value: object) -> RateLimit:
+    return rate_limit(value, 'tokens per time, such as "200000/min"')
+
+
+TOKEN_LIMITS = ("10000/min", "30000/min", "100000/min", "200000/min", "450000/min", "2000000/min")
+
+
+def money(value: object) -> float:
+    return real(0, 10**6)(value.strip().removeprefix("$") if isinstance(value, str) else value)

@@ -3,6 +3,7 @@
 from chaosplay.layers.breaker import Breaker
 from chaosplay.layers.deadline import Deadline
 from chaosplay.layers.fallback import Fallback
+from chaosplay.layers.hedge import Hedge
 from chaosplay.layers.layer import Layer
 from chaosplay.layers.retry import Retry
 from chaosplay.layers.throttle import Throttle
@@ -15,4 +16,5 @@ LAYERS: dict[str, type[Layer]] = {
     "fallback": Fallback,
     "verify": Verify,
     "throttle": Throttle,
+    "hedge": Hedge,
 }

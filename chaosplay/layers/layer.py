@@ -29,6 +29,7 @@ class Surroundings(Protocol):
     """The run around a layer, be it a real one or the model's."""
 
     recorder: Recorder
+    tokens_a_step: int
     detach: Detach | None
     """For a blocking client: makes a call that goes on when it is cancelled, as one in a thread does."""
 
@@ -76,6 +77,7 @@ class Wrapper(NamedTuple):
     """The call of the function inside it."""
     inner_as_arguments: str
     backup: str
+    tokens_a_step: int
 
 
 class Layer(Kind):

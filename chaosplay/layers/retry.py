@@ -9,20 +9,19 @@ from pydantic import model_validator
 from chaosplay.keys import values
 from chaosplay.keys.delay import DELAYS, LIMITS
 from chaosplay.keys.table import KeyProblem, key, options, toggle
+from chaosplay.layers.budget import BUDGET_CODE, Budget
 from chaosplay.layers.call import Caller, CallError, CallStep, Reply
-from chaosplay.layers.layer import Assumed, Cost, Layer, SharedState, Surroundings, Wrapper
+from chaosplay.layers.layer import Assumed, Cost, Layer, Surroundings, Wrapper
 from chaosplay.libraries.retriers import RETRIERS, Retrier, Waits
 from chaosplay.pysource import Source, invocation, literal, literals
-from chaosplay.steps import HOPELESS_CODES
+from chaosplay.steps import HOPELESS_SIGNS
 from chaosplay.text import plural
 
 RETRIES = (0, 1, 2, 3, 4, 5, 6, 8, 10)
-BUCKET = 10.0
 
 
-class RetryBudget(SharedState):
-    def __init__(self) -> None:
-        self.retries = BUCKET
+class RetryBudget(Budget):
+    """Shared state is known by its type."""
 
 
 class Retry(Layer):
@@ -131,18 +130,16 @@ class Retry(Layer):
                 else self.on == "timeouts" and "Timeout" not in error.name
             ):
                 return False
-            if budget and budget.retries < 1:
+            if budget and not budget.take():
                 step.note("no_budget")
                 return False
-            if budget:
-                budget.retries -= 1
             return True
 
         retrying = around.retrying(self.waits, self.retries, may_retry, inner)
 
         def call(step: CallStep) -> Awaitable[Reply]:
             if budget and self.budget:
-                budget.retries = min(BUCKET, round(budget.retries + self.budget, 9))
+                budget.deposit(self.budget)
             return retrying(step)
 
         return call
@@ -163,23 +160,23 @@ class Retry(Layer):
             wait = "tenacity.wait_random_exponential" if self.jitter else "tenacity.wait_exponential"
             options["wait"] = invocation(wait, literals(**self.waits.arguments()), math.inf)
         if self.on == "transient":
-            source.add(_TRANSIENT, codes="".join(f"    {literal(code)},\n" for code in HOPELESS_CODES))
+            source.add(_TRANSIENT, codes="".join(f"    {literal(code)},\n" for code in HOPELESS_SIGNS))
             options["retry"] = "tenacity.retry_if_exception(is_transient)"
         elif self.on == "timeouts":
             source.add('def is_timeout(error):\n    return "Timeout" in type(error).__name__')
             options["retry"] = "tenacity.retry_if_exception(is_timeout)"
         if self.budget is not None:
             budget = f"budget_{function.name}"
-            source.add(_BUDGET)
-            source.add(f"{budget} = RetryBudget({literal(self.budget)})")
-            options["stop"] = f"tenacity.stop_any({options['stop']}, {budget}.is_spent)"
-            options["before"] = f"{budget}.deposit"
+            source.add(BUDGET_CODE)
+            source.add(f"{budget} = Budget({literal(self.budget)})")
+            options["stop"] = f"tenacity.stop_any({options['stop']}, lambda _: not {budget}.take())"
+            options["before"] = f"lambda state: state.attempt_number == 1 and {budget}.deposit()"
         decorator = invocation("@tenacity.retry", {**options, "reraise": "True"})
         source.add(f"{decorator}\n{function.head}\n    return {function.inner}", "tenacity")
 
 
 _TRANSIENT = '''
-HOPELESS_CODES = (
+HOPELESS_SIGNS = (
 $codes)
 
 
@@ -187,27 +184,10 @@ def is_transient(error):
     """False for what no retry cures: most 4xx, an empty account, an open breaker."""
     if not isinstance(error, Exception) or type(error).__name__ == "BreakerOpenError":
         return False
-    status = getattr(getattr(error, "response", None), "status_code", 0)
+    code, response = getattr(error, "code", None), getattr(error, "response", None)
+    status = code if isinstance(code, int) else getattr(response, "status_code", 0)
     if 400 <= status < 500 and status not in (408, 409, 429):
         return False
-    text = f"{error} {getattr(error, 'body', '')} {error.response.text if status >= 400 else ''}"
-    return not any(code in text for code in HOPELESS_CODES)
-'''
-
-_BUDGET = '''
-class RetryBudget:
-    """A bucket of 10 retries that all calls share. Each call adds a fraction of one."""
-
-    def __init__(self, share):
-        self.share, self.retries = share, 10.0
-
-    def deposit(self, state):
-        if state.attempt_number == 1:
-            self.retries = min(10.0, round(self.retries + self.share, 9))
-
-    def is_spent(self, state):
-        if self.retries < 1:
-            return True
-        self.retries -= 1
-        return False
+    text = f"{error} {getattr(error, 'body', '')} {getattr(response, 'text', '') if status >= 400 else ''}"
+    return not any(sign in text for sign in HOPELESS_SIGNS)
 '''

@@ -12,7 +12,7 @@ from chaosplay.keys import values
 from chaosplay.keys.table import KeyProblem, key
 from chaosplay.layers.call import Caller, CallStep, Reply
 from chaosplay.layers.layer import Assumed, Cost, Layer, SharedState, Surroundings, Wrapper
-from chaosplay.pysource import Source, invocation, literals
+from chaosplay.pysource import Source, invocation, literal, literals
 from chaosplay.text import number
 
 
@@ -48,22 +48,34 @@ class Throttle(Layer):
         "no limit",
         common=True,
     )
+    tokens: values.RateLimit | None = key(
+        values.token_limit,
+        "Spaces calls so that they use at most so many tokens, counted as the provider counts them.",
+        values.TOKEN_LIMITS,
+        "no limit",
+    )
 
     @model_validator(mode="after")
     def _limits_something(self) -> Self:
-        if self.concurrency is None and self.rate is None:
-            raise KeyProblem("concurrency", "a throttle needs concurrency, rate, or both.")
+        if not (self.concurrency or self.rate or self.tokens):
+            raise KeyProblem("concurrency", "a throttle needs concurrency, rate or tokens.")
         return self
+
+    @property
+    def _seconds_a_token(self) -> float:
+        return self.tokens.period / self.tokens.requests if self.tokens else 0
 
     def label(self) -> str:
         limits = [
             self.concurrency and f"{self.concurrency} at a time",
             self.rate and f"{number(self.rate, 4)} a second",
+            self.tokens and f"{self.tokens} tokens",
         ]
         return f"a throttle of {' and '.join(str(limit) for limit in limits if limit)}"
 
     def wrap(self, inner: Caller, around: Surroundings) -> Caller:
         shared, time = around.shared(Queue()), around.recorder.time
+        gap = max(1 / self.rate if self.rate else 0, around.tokens_a_step * self._seconds_a_token)
         places = shared.places.setdefault(self.concurrency, asyncio.Semaphore(self.concurrency or 10**9))
 
         async def call(step: CallStep) -> Reply:
@@ -74,7 +86,7 @@ class Throttle(Layer):
                 async with shared.turn:
                     if waits:
                         await sleep_until(max(shared.next_start, time()))
-                    shared.next_start = time() + (1 / self.rate if self.rate else 0)
+                    shared.next_start = time() + gap
                 return await inner(step)
 
         return call
@@ -89,7 +101,12 @@ class Throttle(Layer):
         source.add(
             _CODE, module, module=module, sleep="time.sleep" if source.blocking else "await asyncio.sleep"
         )
-        source.add(invocation(f"{name} = Throttle", literals(concurrency=self.concurrency, rate=self.rate)))
+        options = literals(concurrency=self.concurrency, rate=self.rate)
+        if self.tokens:
+            source.add(f"TOKENS_A_CALL = {function.tokens_a_step}  # as your provider counts them")
+            by_tokens = f"{self.tokens.requests} / {literal(self.tokens.period)} / TOKENS_A_CALL"
+            options["rate"] = f"min({options['rate']}, {by_tokens})" if self.rate else by_tokens
+        source.add(invocation(f"{name} = Throttle", options))
         source.add(f"{function.head}\n    return ${{await}}{name}.call({function.inner_as_arguments})")
 
 

@@ -1,6 +1,8 @@
-"""Bare httpx. It retries only connects, which no fault fails."""
+"""Bare httpx. It retries only connects."""
 
-from chaosplay.libraries.profile import Exceptions, Library, Phases
+import math
+
+from chaosplay.libraries.profile import Exceptions, Library, Phases, SdkRetries
 from chaosplay.trace.events import Ending
 
 HTTPX = Library(
@@ -10,6 +12,7 @@ HTTPX = Library(
     classes=("httpx.Client", "httpx.AsyncClient", "httpx2.Client", "httpx2.AsyncClient"),
     timeouts=Phases(5.0, 5.0, 5.0, 5.0),
     retries=None,
+    connect_waits=SdkRetries(0, frozenset(), 0.5, math.inf, 0, 0),
     pool=100,
     fair_pool=False,
     pool_cost=5e-6,
@@ -18,6 +21,7 @@ HTTPX = Library(
         other_4xx="HTTPStatusError",
         other_5xx="HTTPStatusError",
         transport={Ending.TIMEOUT: "ReadTimeout", Ending.POOL_TIMEOUT: "PoolTimeout"}
+        | {Ending.NO_CONNECTION: "ConnectError", Ending.CONNECT_TIMEOUT: "ConnectTimeout"}
         | dict.fromkeys((Ending.RESET, Ending.CUT), "RemoteProtocolError"),
         html_page=dict.fromkeys(("chat", "responses"), "JSONDecodeError"),
     ),

@@ -4,9 +4,8 @@ import math
 from dataclasses import replace
 
 from chaosplay.libraries.openai import OPENAI
-from chaosplay.libraries.profile import Exceptions, Phases
+from chaosplay.libraries.profile import BROKEN, TIMED_OUT, Exceptions, Phases
 from chaosplay.steps import TOO_LONG
-from chaosplay.trace.events import Ending
 
 _FINAL = {
     400: "OpenAIInvalidRequestError",
@@ -33,8 +32,8 @@ LANGCHAIN = replace(
         statuses=_STATUSES,
         other_4xx="APIStatusError",
         other_5xx="OpenAIAPIError",
-        transport=dict.fromkeys((Ending.TIMEOUT, Ending.POOL_TIMEOUT), "OpenAITimeoutError")
-        | dict.fromkeys((Ending.RESET, Ending.CUT), "OpenAIConnectionError"),
+        transport=dict.fromkeys(TIMED_OUT, "OpenAITimeoutError")
+        | dict.fromkeys(BROKEN, "OpenAIConnectionError"),
         error_event="APIError",
         error_object="ValueError",
         html_page={"chat": "ValueError", "responses": "AttributeError"},

@@ -1,7 +1,6 @@
 """The openai SDK."""
 
-from chaosplay.libraries.profile import Exceptions, Library, Phases, SdkRetries
-from chaosplay.trace.events import Ending
+from chaosplay.libraries.profile import BROKEN, TIMED_OUT, Exceptions, Library, Phases, SdkRetries
 
 OPENAI = Library(
     name="openai",
@@ -23,8 +22,7 @@ OPENAI = Library(
         },
         other_4xx="APIStatusError",
         other_5xx="InternalServerError",
-        transport=dict.fromkeys((Ending.TIMEOUT, Ending.POOL_TIMEOUT), "APITimeoutError")
-        | dict.fromkeys((Ending.RESET, Ending.CUT), "APIConnectionError"),
+        transport=dict.fromkeys(TIMED_OUT, "APITimeoutError") | dict.fromkeys(BROKEN, "APIConnectionError"),
         error_event="APIError",
     ),
 )

@@ -3,9 +3,17 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import NamedTuple
 
+from chaosplay.errors import InputError
+from chaosplay.libraries.vendors import VENDORS, Vendor
 from chaosplay.trace.events import Ending
+
+# aiohttp's ceil_threshold.
+ROUNDED_FROM = 5.0
+TIMED_OUT = Ending.TIMEOUT, Ending.POOL_TIMEOUT, Ending.CONNECT_TIMEOUT
+BROKEN = Ending.RESET, Ending.CUT, Ending.NO_CONNECTION
 
 
 class Window(NamedTuple):
@@ -23,7 +31,7 @@ class Phases(NamedTuple):
 
 
 class SdkRetries(NamedTuple):
-    """A library's own retry loop. It retries timeouts, broken connections and these statuses."""
+    """A library's own retry loop."""
 
     default: int
     statuses: frozenset[int]
@@ -32,10 +40,19 @@ class SdkRetries(NamedTuple):
     jitter: float
     """The most that is taken off a wait, as a share of it."""
     longest_retry_after: float
+    """Zero where no header steers it."""
+    caps_retry_after: bool = False
+    """It waits the longest where more is asked, and does not give up. Any float will do for a number."""
+    added: float = 0.0
+    """The most that is added to a wait."""
+    endings: frozenset[Ending] = frozenset(Ending)
+    """The attempts without a whole reply that it retries."""
+    unasked: Window | None = None
+    """With no retries set, it retries a lost connection once, after so many whole seconds."""
 
     def backoff(self, retry: int) -> Window:
         wait = min(self.first_wait * 2.0 ** min(retry, 30), self.longest_wait)
-        return Window((1 - self.jitter) * wait, wait)
+        return Window((1 - self.jitter) * wait, min(wait + self.added, self.longest_wait))
 
 
 class Exceptions(NamedTuple):
@@ -47,10 +64,12 @@ class Exceptions(NamedTuple):
     transport: Mapping[Ending, str]
     error_event: str | None = None
     """An error inside a stream."""
+    event_by_code: Mapping[str, str] = {}
     error_object: str | None = None
     """An error as the body of a plain reply with status 200."""
     html_page: Mapping[str, str] = {}
     """By API."""
+    broken_chunk: str = "JSONDecodeError"
     by_code: Mapping[tuple[str, str], str] = {}
     """For one of the names above and an error's code, what is raised in its place."""
     final: frozenset[str] = frozenset()
@@ -62,11 +81,22 @@ class Library:
     name: str
     label: str
     package: str
+    module: str = ""
+    """For a library that is an extra of the same name: what its absence is known by."""
+    vendor: Vendor = VENDORS["openai"]
     classes: tuple[str, ...]
     """The client objects that `chaosplay.worst_case` takes for this library."""
     built_on: str | None = None
     timeouts: Phases
+    timeout_is_total: bool = False
+    """It bounds a whole attempt. From ROUNDED_FROM on, it runs to a whole second of the loop's clock."""
+    stream_timeout: float | None = None
+    """For each read of an open stream, unless a timeout is set."""
     retries: SdkRetries | None
+    numbers_its_retries: bool = True
+    """In a header, so that a server can tell them from those of a layer around it."""
+    connect_waits: SdkRetries | None = None
+    """Where `max_retries` repeats only a connect, within one attempt: the waits from the second retry on."""
     chunk_timeout: float = math.inf
     """For async streams only."""
     pool: int
@@ -75,4 +105,22 @@ class Library:
     """CPU seconds that each free connection costs, for each pair of requests that wait for one."""
     own_keys: tuple[str, ...] = ()
     """The keys of `[client]` that only this library has."""
+    lacks: tuple[str, ...] = ()
+    """Those that only the others have."""
     exceptions: Exceptions
+    blocking: "Library | None" = None
+    """Its blocking client, if that behaves otherwise."""
+
+    @property
+    def is_installed(self) -> bool:
+        try:
+            return not self.module or find_spec(self.module) is not None
+        except ModuleNotFoundError:
+            return False
+
+    def require(self) -> None:
+        if not self.is_installed:
+            raise InputError(
+                f"client.library: {self.package} is not installed. Install chaosplay's extra for it: "
+                f'pip install "chaosplay[{self.name}]". `chaosplay predict` works without it.'
+            )

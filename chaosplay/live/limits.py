@@ -11,7 +11,20 @@ MAX_REAL_REQUESTS = 1_000_000
 OUT_OF_FILES = "Connections ran out of open files, so the figures would be false. Raise `ulimit -n`."
 
 
+def check_stageable(scenario: Scenario, clock: Clock) -> None:
+    for fault in scenario.faults if clock.counts_cpu_time else ():
+        if fault.at_connection:
+            raise InputError(
+                f"The fault {fault.kind} cannot be staged here: "
+                "on a real socket the system accepts connections "
+                "before we hear of them. It needs one of chaosplay's own async clients, on a virtual clock "
+                "(instant, or a speed such as 1x). `reset` and `hang` come nearest."
+            )
+
+
 def check_playable(scenario: Scenario, clock: Clock) -> None:
+    check_stageable(scenario, clock)
+    scenario.client.profile.require()
     if scenario.client.sync and not clock.is_real:
         raise InputError("client.sync: blocking clients do not follow a virtual clock. Use the real clock.")
     if scenario.load.endless:

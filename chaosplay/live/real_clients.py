@@ -9,9 +9,9 @@ from chaosplay.clients import registry
 from chaosplay.clients.base import RealClient
 from chaosplay.clients.tenacity_retry import with_tenacity
 from chaosplay.layers.call import Caller, CallStep
-from chaosplay.provider.provider import REQUEST_KEY_HEADER, Provider, RequestKey
+from chaosplay.provider.provider import REQUEST_KEY_HEADER, Provider, RequestKey, dialling
 from chaosplay.scenario.client import Client
-from chaosplay.scenario.schema import Server
+from chaosplay.scenario.server import Server
 from chaosplay.server.dialect import Writer
 from chaosplay.server.http import Admission, HttpServer
 from chaosplay.trace.events import PRIMARY, Recorder
@@ -43,6 +43,10 @@ class _OwnRequests:
         """The client's own transport records how the attempt went."""
 
 
+def serving(provider: Provider) -> HttpServer:
+    return HttpServer(_OwnRequests(provider), door=lambda: provider.connect(dialling.get()))
+
+
 class RealClients:
     retrying = staticmethod(with_tenacity)
 
@@ -52,9 +56,11 @@ class RealClients:
 
     def connect(self, settings: Client, provider: Provider) -> Caller:
         if provider not in self._servers:
-            self._servers[provider] = HttpServer(_OwnRequests(provider))
+            self._servers[provider] = serving(provider)
         kind, _ = registry.load(settings.library)
-        self._built.append(kind(settings, provider.name, f"{self._servers[provider].origin}/v1"))
+        self._built.append(
+            kind(settings, provider.name, self._servers[provider].origin + settings.profile.vendor.base_path)
+        )
         return self._built[-1]
 
     async def warm_up(self, settings: Client) -> float:
@@ -69,6 +75,6 @@ class RealClients:
 
     async def close(self) -> None:
         for client in self._built:
-            await client.transport.shut()
+            await client.close()
         for server in self._servers.values():
             await server.close()

@@ -144,6 +144,6 @@ class LiveRun(LoopThread):
 
     def _record_on_real_clock(self, event: Event) -> None:
         self._events.append(event)
-        # No fault refuses a connection, so this is the machine's doing.
+        # No fault refuses a connection on this clock, so this is the machine's doing.
         if type(event) is AttemptEnded and event.result is Ending.NO_CONNECTION:
             self.fail(InputError(f"{OUT_OF_FILES} A virtual clock needs none."))

@@ -22,7 +22,7 @@ def shares_state(scenario: Scenario) -> bool:
     client = scenario.client
     leaves_threads = client.sync and bool(client.layers_of(Deadline))
     return (
-        any(server.slots or server.rate_limit for server in servers)
+        any(server.slots or server.rate_limit or server.token_limit for server in servers)
         or any(layer.couples == "all calls" for layer in client.layers)
         or (leaves_threads and _races_when_overlapping(scenario))
     )

@@ -1,5 +1,6 @@
 """Where in its window each modelled wait falls."""
 
+import math
 import random
 from typing import Self
 
@@ -15,6 +16,9 @@ class Jitter:
     def __init__(self, position: float | str) -> None:
         self._position = random.Random(position) if isinstance(position, str) else position
         self.mattered = False
+        # Virtual time starts on a whole second, and a real clock anywhere.
+        is_drawn = isinstance(position, str) and not position.endswith(" 0")
+        self._phase = max(0, random.Random(f"phase {position}").uniform(-1, 1)) if is_drawn else 0
 
     @classmethod
     def typical(cls, scenario: Scenario) -> Self:
@@ -27,3 +31,10 @@ class Jitter:
             return low
         self.mattered, position = True, self._position
         return low + (high - low) * (position.random() if isinstance(position, random.Random) else position)
+
+    def rounded_up(self, moment: float) -> float:
+        """To a whole second of the client's clock."""
+        self.mattered = True
+        if self._position in (0.0, 1.0):
+            return moment + (1 - 1e-6) * (self._position == 1)
+        return math.ceil(moment + self._phase) - self._phase

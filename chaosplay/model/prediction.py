@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple, cast
 
 from chaosplay.model.worst_case import WorstCase
-from chaosplay.trace.stats import Summary
+from chaosplay.trace.stats import PERCENTILES, SAMPLES_NEEDED, Summary
 from chaosplay.trace.trace import Trace
 
 COUNTS = ("requests", "ok")
@@ -48,16 +48,25 @@ class Prediction:
     """By call, for the timeline's calls, over all of the model's runs."""
     settled: bool = True
     """False for a first estimate, with more runs to come."""
+    cost: Range | None = None
+    """Where there is a price."""
+
+    @property
+    def judged(self) -> tuple[str, ...]:
+        """p99 only where there are five calls beyond it."""
+        return (*JUDGED, *["p99"] * (self.calls >= SAMPLES_NEEDED["p99"]), *["cost"] * bool(self.cost))
 
     def range(self, figure: str) -> Range:
         return cast(Range, getattr(self, figure))
 
     def misses(self, measured: Summary, slack: float = 0.0) -> list[str]:
-        allowed = {figure: 0 if figure in COUNTS else slack for figure in JUDGED}
+        allowed = {figure: slack * (figure in PERCENTILES) for figure in self.judged}
         return [
-            name for name in JUDGED if not self.range(name).holds(getattr(measured, name) or 0, allowed[name])
+            name
+            for name in allowed
+            if not self.range(name).holds(getattr(measured, name) or 0, allowed[name])
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        ranges = {name: self.range(name)._asdict() for name in (*JUDGED, "p90", "p99")}
+        ranges = {name: self.range(name)._asdict() for name in (*self.judged, "p90", "p99")}
         return {"exact": self.exact, "runs": self.runs, **ranges, "worst_case": asdict(self.worst_case)}

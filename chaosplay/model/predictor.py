@@ -91,7 +91,7 @@ class _Predictor:
         alone = self.scenario.with_load(calls=1, duration=None)
         if not exactness.calls_are_alike(self.scenario, 0):
             return None
-        ends = low, high = [work(watch=self._report) for work in self._both_ends(alone)]
+        low, high = [work(watch=self._report) for work in self._both_ends(alone)]
         if not (
             exactness.same_events(alone, low, high)
             and exactness.calls_are_alike(self.scenario, high.durations[0])
@@ -100,8 +100,9 @@ class _Predictor:
         self._timeline = Trace()
         shown = self._calls if self.whole else min(self._calls, _MOST_ALIKE)
         self._first_run(self.scenario.with_load(calls=shown, duration=None))
-        counts = {name: low.figures[name] * self._calls for name in COUNTS}
-        self._figures = [end.figures | counts for end in ends[: 1 + low.met_jitter]]
+        counts = {name: low.figures[name] * self._calls for name in (*COUNTS, "cost")}
+        dearer = {"cost": high.figures["cost"] * self._calls}
+        self._figures = [low.figures | counts, high.figures | counts | dearer][: 1 + low.met_jitter]
         self._durations = dict.fromkeys(self._timeline.calls, Range(low.durations[0], high.durations[0]))
         return self._result(exact=True)
 
@@ -206,6 +207,11 @@ class _Predictor:
             if name in COUNTS:
                 most = self._calls if name == "ok" else math.inf
                 parts[name] = Range(math.floor(low), min(most, math.ceil(high)))
+            elif name == "cost":
+                is_priced = any(
+                    each.has_prices for each in (self.scenario, *(at.scenario for at in self.changes))
+                )
+                parts[name] = Range(round(low, 9), round(high, 9)) if is_priced else None
             else:
                 bound = math.inf if self.changes else self._worst.any or math.inf
                 parts[name] = Range(microseconds(low), microseconds(min(high, bound)))

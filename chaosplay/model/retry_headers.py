@@ -13,22 +13,22 @@ _DATE_LOSS = 1.05
 
 
 def should_retry(refusal: Refusal, rules: SdkRetries) -> bool:
-    order = _header(refusal, "x-should-retry") if refusal.headers else None
+    order = _header(refusal, "x-should-retry") if refusal.headers and rules.longest_retry_after else None
     return order == "true" if order in ("true", "false") else refusal.status in rules.statuses
 
 
-def retry_hint(refusal: Refusal) -> tuple[Window, WaitSource] | None:
+def retry_hint(refusal: Refusal, any_float: bool = False) -> tuple[Window, WaitSource] | None:
     """The wait that a reply asks for, and the header that asks."""
     if not refusal.headers and refusal.retry_date_in is None:
         return None
     after = _header(refusal, "retry-after")
     has_after = after is not None or refusal.retry_date_in is not None
-    milliseconds = _number(_header(refusal, "retry-after-ms"))
-    if milliseconds is not None and (milliseconds >= 0 or not has_after):
+    milliseconds = _number(_header(refusal, "retry-after-ms"), any_float)
+    if milliseconds is not None and (milliseconds >= 0 or any_float or not has_after):
         return Window(milliseconds / 1000, milliseconds / 1000), "retry-after-ms"
     if refusal.retry_date_in is not None:
         return Window(refusal.retry_date_in - _DATE_LOSS, refusal.retry_date_in), "retry-after"
-    wait = _number(after)
+    wait = _number(after, any_float)
     if wait is None and (moment := _date(after)) is not None:
         wait = moment - time.time()
     return None if wait is None else (Window(wait, wait), "retry-after")
@@ -38,12 +38,14 @@ def _header(refusal: Refusal, name: str) -> str | None:
     return next((value for header, value in reversed(refusal.headers) if header.lower() == name), None)
 
 
-def _number(text: str | None) -> float | None:
+def _number(text: str | None, any_float: bool) -> float | None:
     try:
         value = float(text or "")
     except ValueError:
         return None
-    # The SDK ignores the words "inf" and "nan", but takes digits that overflow for a very long wait.
+    if any_float:
+        return 0.0 if math.isnan(value) else value
+    # The openai SDK ignores the words "inf" and "nan", but takes digits that overflow for a very long wait.
     overflowed = value == math.inf and any(letter.isdigit() for letter in text or "")
     return value if math.isfinite(value) or overflowed else None
 

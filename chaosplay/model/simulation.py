@@ -40,7 +40,7 @@ class Tally:
         """By call."""
         self.digests = array("q")
         """By call: what happened to it, without the times."""
-        self.met_jitter = False
+        self.met_jitter, self.cost = False, 0.0
         self._edges = edges
 
     def extend(self, events: list[Event]) -> None:
@@ -56,13 +56,15 @@ class Tally:
                 self.durations[event.call] = event.duration
                 self.ended += 1
                 self.ok += event.outcome == "ok"
+            elif type(event) is e.Billed:
+                self.cost += event.cost
         if self._edges is not None:
             self._digest(events, self._edges)
 
     def _digest(self, events: list[Event], edges: Sequence[float]) -> None:
         for event in events:
-            if type(event) is e.RequestArrived:
-                fact: object = event.provider, bisect_right(edges, event.at)
+            if type(event) is e.RequestArrived or type(event) is e.ConnectionFailed:
+                fact: object = event.provider, bisect_right(edges, event.at), type(event).__name__
             elif type(event) is e.AttemptAnswered:
                 fact = event.status
             elif type(event) is e.LayerActed:
@@ -79,7 +81,7 @@ class Tally:
     def figures(self) -> dict[str, float]:
         ordered = sorted(self.durations) or [0.0]
         times = {name: percentile(ordered, share) for name, share in PERCENTILES.items()}
-        return {"requests": self.requests, "ok": self.ok, **times}
+        return {"requests": self.requests, "ok": self.ok, "cost": self.cost, **times}
 
 
 @cache

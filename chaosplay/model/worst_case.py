@@ -37,19 +37,27 @@ def worst_case(client: Client, steps: int = 1) -> WorstCase:
     own, rules = client.effective, client.profile.retries
     backoffs = [rules.backoff(retry) for retry in range(own.retries)] if rules else []
 
-    def bare(waits: float) -> float:
-        return min((own.retries + 1) * own.timeouts.read + waits, own.chunk_timeout)
+    longest = own.timeouts.read + own.overshoot
+
+    def bare(waits: float, attempt: float = longest) -> float:
+        return min((own.retries + 1) * attempt + waits, own.chunk_timeout)
 
     def call(cost: Cost) -> float | None:
         total = min(steps * cost.seconds, cost.call_limit + steps * cost.outside_limit)
         return microseconds(total) if total < 1e15 else None
 
-    low, high = (bare(sum(backoff[end] for backoff in backoffs)) for end in (0, 1))
-    endless = client.cost(math.inf, steps)
+    low, high = (
+        bare(sum(each.low for each in backoffs), own.timeouts.read),
+        bare(sum(each.high for each in backoffs)),
+    )
+    asked = max(high, bare(own.retries * rules.longest_retry_after if rules else 0))
+    # No trickle of bytes holds off a total timeout.
+    unasked = longest + own.unasked_retry.high if own.unasked_retry else 0
+    endless = client.cost(high + unasked if own.is_total else math.inf, steps)
     return WorstCase(
         requests=steps * endless.requests,
         timeouts=call(client.cost(high, steps, picks_errors=False)),
-        retry_after=call(client.cost(bare(own.retries * rules.longest_retry_after if rules else 0), steps)),
+        retry_after=call(client.cost(asked, steps)),
         any=call(endless),
         timeouts_low=call(client.cost(low, steps, longest_waits=False, picks_errors=False)),
         outlives_caller=client.sync and bool(client.layers_of(Deadline)),

@@ -8,11 +8,8 @@ from urllib.parse import quote, urlsplit
 from chaosplay.scenario.schema import backup_variable
 from chaosplay.server import DIALECTS
 
-# Providers that we do not serve. With these, a fallback would reach the real one, and be billed.
-_OTHER_PROVIDERS = (
-    r"ANTHROPIC_(API_KEY|AUTH_TOKEN|PROFILE|CUSTOM_HEADERS)|(GEMINI|GOOGLE|GOOGLE_GENERATIVE_AI|AI_GATEWAY)_API_KEY"
-    r"|GOOGLE_GENAI_USE_(VERTEXAI|ENTERPRISE)|LANGSMITH_GATEWAY.*|(LANGSMITH|LANGCHAIN)_(TRACING(_V2)?|API_KEY)"
-)
+# Gateways that read no base URL, and tracing. With these, requests would leave the machine.
+_OTHER_PROVIDERS = r"AI_GATEWAY_API_KEY|LANGSMITH_GATEWAY.*|(LANGSMITH|LANGCHAIN)_(TRACING(_V2)?|API_KEY)"
 _WITHHELD = re.compile("|".join([_OTHER_PROVIDERS, *(dialect.withheld for dialect in DIALECTS)]))
 
 # LiteLLM would download a price list, and read keys from a .env file.

@@ -2,6 +2,7 @@
 
 import re
 
+from chaosplay.libraries import sdk_for
 from chaosplay.programs.forms import Ended
 from chaosplay.programs.program import HealthyRun, without_keys
 from chaosplay.programs.steps import CallSteps
@@ -28,6 +29,7 @@ def healthy_run(call: CallSteps, ended: Ended, took: float) -> HealthyRun:
         any(each.shape for each in talks),
         {name for each in talks for name in each.tools},
         took,
+        {sdk_for(each.seen.api) for each in requests},
     )
 
 
@@ -59,9 +61,12 @@ def judge(call: CallSteps, ended: Ended, degraded: str | None) -> Verdict:
             "wrong", None, f"no error, and {'not the whole answer' if shown else 'no output'}", shown
         )
     for each in answered:
-        if each.seen.provider != PRIMARY or each.writer.model not in healthy.models:
-            who = (
-                each.seen.provider if each.seen.provider != PRIMARY else f"the model {each.writer.model[:60]}"
-            )
+        seen, model = each.seen, each.writer.model
+        others = (
+            seen.provider * (seen.provider != PRIMARY),
+            f"the model {model[:60]}" * (model not in healthy.models),
+            sdk_for(seen.api) * (sdk_for(seen.api) not in healthy.sdks),
+        )
+        for who in filter(None, others):
             return Verdict("degraded", None, f"answered by {who}", content)
     return Verdict("ok", content=content)

@@ -126,6 +126,8 @@ class HealthyRun:
     tools: set[str] = field(default_factory=set)
     took: float = 0.0
     """Real seconds, from the start of the process."""
+    sdks: set[str] = field(default_factory=set)
+    """Of the providers that it asked."""
 
     @property
     def steps(self) -> int:

@@ -13,7 +13,7 @@ from aiohttp import web
 
 from chaosplay.clock.spec import INSTANT, REAL, SKIP, Clock
 from chaosplay.errors import InputError
-from chaosplay.live.limits import allow_open_files, check_playable
+from chaosplay.live.limits import allow_open_files, check_playable, check_stageable
 from chaosplay.live.run import LiveRun
 from chaosplay.programs.forms import FORMS, PATIENCE, Form, Setting
 from chaosplay.programs.launch import environment_for
@@ -22,7 +22,8 @@ from chaosplay.programs.program import HealthyRun, Observed, Program
 from chaosplay.programs.runner import MOST_REQUESTS, ProgramRunner
 from chaosplay.programs.skipping import SkipLoop
 from chaosplay.scenario.client import Client
-from chaosplay.scenario.schema import Load, Scenario, Server
+from chaosplay.scenario.schema import Load, Scenario
+from chaosplay.scenario.server import Server
 from chaosplay.server.dialect import Writer
 from chaosplay.server.http import Admission, HttpServer
 from chaosplay.text import seconds
@@ -77,6 +78,7 @@ class ProgramRun(LiveRun):
         super().__init__(scenario, REAL)
 
     def _check(self, scenario: Scenario) -> None:
+        check_stageable(scenario, SKIP)
         # The scenario's client plays no part.
         clock = INSTANT if self._speed == math.inf else REAL
         check_playable(scenario.model_copy(update={"client": Client()}), clock)
@@ -232,7 +234,7 @@ class ProgramRun(LiveRun):
             )
             raise InputError(
                 f"{who}: it sent no request to the base URL that it was given, "
-                f"which is also in OPENAI_BASE_URL.{ending}"
+                f"which is also in OPENAI_BASE_URL and the like.{ending}"
             )
         self.healthy = healthy
 
@@ -240,5 +242,5 @@ class ProgramRun(LiveRun):
 def _refusal(hosts: set[str]) -> str:
     return (
         f"It tried to reach {', '.join(sorted(hosts))}, and was refused. "
-        "Take the base URL from OPENAI_BASE_URL, not from the code."
+        "Take the base URL from OPENAI_BASE_URL or the like, not from the code."
     )

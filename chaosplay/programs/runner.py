@@ -13,9 +13,9 @@ from chaosplay.programs.steps import CallSteps, Request
 from chaosplay.runner.judge import Verdict
 from chaosplay.runner.load import LoadRunner
 from chaosplay.scenario.schema import Scenario
-from chaosplay.server.dialect import Writer
+from chaosplay.server.dialect import StreamWriter, Writer
 from chaosplay.server.http import PREFIX, Admission, backup_named_in
-from chaosplay.server.seen_request import seen_request
+from chaosplay.server.seen_request import sdk_language, seen_request
 from chaosplay.text import seconds
 from chaosplay.trace.events import CallEnded, Ending, Recorder, microseconds
 from chaosplay.trace.requests import Delivery
@@ -42,7 +42,7 @@ class ProgramRunner(LoadRunner):
         self._running: dict[int, tuple[CallSteps, asyncio.Timeout]] = {}
         self._over: deque[CallSteps] = deque(maxlen=_REMEMBERED)
         self.has_begun = not form.starts_at_first_request
-        self.has_sent = self.had_to_match = False
+        self.has_sent = self.had_to_match = self._has_talked = False
         self.last: tuple[CallSteps, Ended] | None = None
         self.observed = Observed(form.program.label, form.program.form)
         self.configure(scenario)
@@ -118,7 +118,7 @@ class ProgramRunner(LoadRunner):
             self._begin(call)
         seen.start, seen.provider = self._recorder.now(), name
         key = call.add(delivery := Request(seen=seen, writer=writer, recorder=self._recorder))
-        self._observe(call.steps[key.step], request.headers.get("x-stainless-lang", "")[:20])
+        self._observe(call.steps[key.step], sdk_language(request))
         if len(call.requests) == self._most and not call.is_over:
             self._running[call.number][1].reschedule(self._recorder.time())
         return Admission(self.providers[name], key, delivery)
@@ -129,13 +129,14 @@ class ProgramRunner(LoadRunner):
 
     def _observe(self, step: list[Request], sdk: str) -> None:
         known, latest = self.observed, step[-1]
-        seen = latest.seen
+        seen, talks = latest.seen, isinstance(latest.writer, StreamWriter)
         self.observed = known._replace(
             sdk=known.sdk or sdk,
             stream=known.stream or latest.writer.stream,
-            api="responses" if seen.api == "responses" else known.api,
+            api=seen.api.partition("/")[0] if talks and not self._has_talked else known.api,
             timeout=max(filter(None, (known.timeout, seen.timeout)), default=None),
             has_no_timeout=known.has_no_timeout or (seen.from_python_sdk and not seen.timeout),
             sdk_retries=max(known.sdk_retries, seen.retry_count or 0),
             outer_retries=max(known.outer_retries, sum(not each.seen.retry_count for each in step[1:101])),
         )
+        self._has_talked |= talks

@@ -10,16 +10,18 @@ from typing import Any, NamedTuple, cast
 
 from aiohttp import web
 
-from chaosplay.live.limits import allow_open_files
+from chaosplay.clock.spec import REAL
+from chaosplay.live.limits import allow_open_files, check_stageable
 from chaosplay.live.loop_thread import LoopThread
 from chaosplay.provider.provider import Provider
 from chaosplay.scenario.document import checked
-from chaosplay.scenario.schema import Scenario, Server
+from chaosplay.scenario.schema import Scenario
+from chaosplay.scenario.server import Server
 from chaosplay.server.control import control_api
 from chaosplay.server.dialect import Writer
 from chaosplay.server.http import Admission, HttpServer, backup_named_in
 from chaosplay.server.seen_request import seen_request
-from chaosplay.trace.events import PRIMARY, Event, QueueChanged, Recorder, ScenarioChanged, WorkWasted
+from chaosplay.trace.events import PRIMARY, Billed, Event, QueueChanged, Recorder, ScenarioChanged, WorkWasted
 from chaosplay.trace.requests import Delivery, SeenRequest
 
 REMEMBERED = 20_000
@@ -46,6 +48,7 @@ class Service(LoopThread):
         describe: Callable[[Snapshot], dict[str, Any]],
         on_request: Callable[[SeenRequest], None] | None = None,
     ) -> None:
+        check_stageable(scenario, REAL)
         self.scenario = self._initial = scenario
         self.origin = ""
         self.revision = 0
@@ -95,6 +98,7 @@ class Service(LoopThread):
         self.check()
 
     def change(self, scenario: Scenario, label: str) -> None:
+        check_stageable(scenario, REAL)
         self.on_its_thread(lambda: self._change_here(scenario, label))
 
     def close(self) -> None:
@@ -103,6 +107,7 @@ class Service(LoopThread):
 
     def replace_server_here(self, keys: dict[str, Any]) -> None:
         scenario = self.scenario.model_copy(update={"server": checked({"server": keys}).server})
+        check_stageable(scenario, REAL)
         if self._serving:
             # By way of no rules at all, so that every `first` counts afresh.
             self._serving[0].configure(scenario.server.model_copy(update={"faults": ()}), scenario.seed)
@@ -125,6 +130,7 @@ class Service(LoopThread):
                     name, self.scenario.backups[name], self.scenario.seed, recorder
                 )
             provider = self._backups[name]
+        provider.load = self.scenario.load
         self._total += 1
         self._in_flight += 1
         self.revision += 1
@@ -148,7 +154,7 @@ class Service(LoopThread):
         return self._serving
 
     def _remember(self, event: Event) -> None:
-        if type(event) in (QueueChanged, WorkWasted):
+        if type(event) in (QueueChanged, WorkWasted, Billed):
             self._events.append(event)
 
     def _change_here(self, scenario: Scenario, label: str) -> None:

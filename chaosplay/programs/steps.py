@@ -36,7 +36,7 @@ class Request(Delivery):
         now = self.last_sent = self.recorder.now()
         for output in outputs:
             if isinstance(output, Head):
-                self.recorder.emit(e.AttemptAnswered(now, self.call, self.attempt, 200, output.headers))
+                self.recorder.emit(e.AttemptAnswered(now, self.call, self.attempt, 200))
             elif isinstance(output, Chunk):
                 self.text += output.text
                 self.recorder.emit(e.ChunkReceived(now, self.call))

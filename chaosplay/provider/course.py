@@ -4,8 +4,10 @@ import math
 from typing import NamedTuple
 
 from chaosplay.keys.delay import Lognormal
+from chaosplay.scenario.client import Effective
 from chaosplay.scenario.faults import Fault
-from chaosplay.scenario.schema import Scenario, Server
+from chaosplay.scenario.schema import Scenario
+from chaosplay.scenario.server import Server
 from chaosplay.steps import Chunk, Finish, Head, Healthy, Hold, Wait, answer_chunks
 
 
@@ -23,6 +25,9 @@ class Course(NamedTuple):
     @property
     def answers(self) -> bool:
         return self.answered_after < math.inf
+
+    def timeout_needed(self, client: Effective) -> float:
+        return self.total if client.is_total else self.longest_silence
 
 
 def course_of(server: Server, fault: Fault | None, stream: bool, share: float = 0.5) -> Course:
@@ -73,4 +78,6 @@ def capacity_of(scenario: Scenario) -> float | None:
         limits.append(server.slots / work)
     if server.rate_limit:
         limits.append(server.rate_limit.requests / server.rate_limit.period)
+    if server.token_limit:
+        limits.append(server.token_limit.requests / server.token_limit.period / scenario.tokens_a_step)
     return min(limits, default=None)

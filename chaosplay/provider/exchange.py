@@ -4,9 +4,10 @@ import asyncio
 import math
 from collections.abc import Callable, Iterator
 
-from chaosplay.clock.virtual import VirtualLoop
+from chaosplay.clock.virtual import VirtualLoop, call_as_provider
 from chaosplay.clock.waiting import release
-from chaosplay.steps import Hold, Output, Refusal, Signal, Step, Wait
+from chaosplay.provider.gateway import Watch
+from chaosplay.steps import Hold, Output, Quota, Refusal, Signal, Step, Wait
 
 _FINAL = (Signal.END, Signal.SEVER)
 
@@ -22,6 +23,12 @@ class Exchange:
     ) -> None:
         self.inbox: list[Output] = []
         self.fault = fault
+        self.quotas: tuple[Quota, ...] = ()
+        self.gateway: Watch | None = None
+        self.sent: list[Output] | None = None
+        """Kept only where tokens are counted."""
+        self.settle: Callable[[bool], None] | None = None
+        """Bills it. The argument says whether the provider works on without its client."""
         self.started: float | None = None
         self.finished = self.abandoned = self.held = False
         self._script, self._loop, self._origin, self._on_finish = script, loop, origin, on_finish
@@ -56,6 +63,7 @@ class Exchange:
 
     def abandon(self, finish_anyway: bool) -> None:
         self.abandoned = True
+        self._close(finish_anyway)
         if not finish_anyway or self._due == math.inf:
             self.finish()
 
@@ -63,7 +71,16 @@ class Exchange:
         if not self.finished:
             self.finished = True
             self._cancel_timer()
+            self._close(False)
             self._on_finish(self)
+
+    def _close(self, works_on: bool) -> None:
+        """No more goes to the client."""
+        if self.gateway:
+            self.gateway.end()
+        if settle := self.settle:
+            self.settle = None
+            settle(works_on)
 
     def _advance(self) -> None:
         self.held = False
@@ -103,8 +120,7 @@ class Exchange:
             self._call_at(self._due, self._advance)
 
     def _call_at(self, moment: float, callback: Callable[[], None]) -> None:
-        loop = self._loop
-        self._timer = (loop.call_last_at if isinstance(loop, VirtualLoop) else loop.call_at)(moment, callback)
+        self._timer = call_as_provider(self._loop, moment, callback)
 
     def _cancel_timer(self) -> None:
         if self._timer:
@@ -113,7 +129,14 @@ class Exchange:
 
     def _send(self, output: Output) -> None:
         if not self.abandoned:
-            self.inbox.append(output)
-            if self._waiter:
-                release(self._waiter)
-                self._waiter = None
+            if self.gateway:
+                self.gateway.heard()
+            if self.sent is not None:
+                self.sent.append(output)
+            self.hand_over(output)
+
+    def hand_over(self, output: Output) -> None:
+        self.inbox.append(output)
+        if self._waiter:
+            release(self._waiter)
+            self._waiter = None

@@ -1,17 +1,24 @@
-"""A provider: each request meets the rate limit, a full queue, the fault rules, and then waits for a slot."""
+"""A provider: each request meets the limits, a full queue, the fault rules, and then waits for a slot."""
 
 import asyncio
+import errno
 import math
 from collections import OrderedDict
 from collections.abc import Iterator
+from contextvars import ContextVar
+from functools import partial
 from typing import NamedTuple
 
-from chaosplay.provider.bucket import Bucket
+from chaosplay.libraries.vendors import VENDORS
+from chaosplay.provider.bill import tokens_used
 from chaosplay.provider.draws import draw
 from chaosplay.provider.exchange import Exchange
-from chaosplay.scenario.faults import Fault, Freeze
-from chaosplay.scenario.schema import Server
-from chaosplay.steps import Asked, Headers, Healthy, Refusal, Step, Wait, answer_chunks, in_pieces
+from chaosplay.provider.gateway import Watch
+from chaosplay.provider.limits import Limits
+from chaosplay.scenario.faults import Blackhole, Fault, Freeze
+from chaosplay.scenario.schema import Load
+from chaosplay.scenario.server import Server
+from chaosplay.steps import Asked, Healthy, Output, Refusal, Step, Wait, answer_chunks, in_pieces
 from chaosplay.trace import events as e
 from chaosplay.trace.events import Met, Recorder, microseconds
 
@@ -28,16 +35,29 @@ class RequestKey(NamedTuple):
     number: int
 
 
+class Dialling(NamedTuple):
+    """An attempt that needs a connection."""
+
+    key: RequestKey
+    asked: Asked
+    knocks: Iterator[int]
+    """Counts its tries, since httpx makes several within one attempt."""
+
+
+dialling: ContextVar[Dialling] = ContextVar("dialling")
+"""Set by a real client, since a connection cannot say whose it is."""
+
+
 class Provider:
     def __init__(self, name: str, settings: Server, seed: int, recorder: Recorder) -> None:
         self.name = name
         self._recorder = recorder
         self._loop = asyncio.get_running_loop()
-        self.endless = False
+        self.load, self.endless = Load(), False
         self._waiting: OrderedDict[Exchange, None] = OrderedDict()
         self._working: dict[Exchange, None] = {}
         self._refusing: dict[Exchange, None] = {}
-        self._bucket: Bucket | None = None
+        self._limits = {name: Limits(vendor) for name, vendor in VENDORS.items()}
         self._matches: list[int] = []
         self._arrivals = self._mended_at = self._reported_depth = 0
         self._starting = False
@@ -52,8 +72,9 @@ class Provider:
             same = next((at for at, (old, _) in enumerate(counted) if old == fault), None)
             self._matches.append(0 if same is None else counted.pop(same)[1])
         now = self._recorder.now()
-        if settings.rate_limit != self.settings.rate_limit:
-            self._bucket = Bucket(settings.rate_limit, now) if settings.rate_limit else None
+        for limits in self._limits.values():
+            limits.configure(settings)
+        self.fails_connections = settings.fails_connections
         self.settings, self._seed = settings, seed
         self._slots = settings.slots or math.inf
         self._chunks = answer_chunks(settings.chunks)
@@ -63,23 +84,57 @@ class Provider:
                 exchange.thaw()
         self._start_waiting()
 
+    async def connect(self, attempt: Dialling) -> None:
+        """Raises if the connection is refused, and never returns if it is not accepted."""
+        key, now = attempt.key, self._recorder.now()
+        met = self._matching_rule((*key, next(attempt.knocks)), attempt.asked, now, at_connection=True)
+        if isinstance(met, int):
+            self._recorder.emit(e.ConnectionFailed(now, self.name, key.call, met))
+            if isinstance(self.settings.faults[met], Blackhole):
+                await asyncio.Future()
+            raise ConnectionRefusedError(errno.ECONNREFUSED, "Connection refused")
+
     def accept(self, key: RequestKey | None, asked: Asked) -> Exchange:
-        now = self._recorder.now()
+        now, settings, limits = self._recorder.now(), self.settings, self._limits[asked.dialect]
         self._arrivals += 1
         key = key or RequestKey(None, self._arrivals, 0)
-        passes, headers = self._bucket.take(now) if self._bucket else (True, ())
-        met: Met = (
-            "rate limit"
-            if not passes
-            else "queue full"
-            if self._is_full()
-            else self._matching_rule(key, asked, now)
-        )
+        is_limited = settings.rate_limit or settings.token_limit
+        refused = limits.admit(self.load.size_of(asked.size), now) if is_limited else None
+        if not refused and self._is_full():
+            refused = "queue full", Refusal(503)
+        met = refused[0] if refused else self._matching_rule(key, asked, now)
         self._recorder.emit(e.RequestArrived(now, self.name, key.call, key.number > 0, met))
-        if met in ("rate limit", "queue full"):
-            return self._refuse(Refusal(503 if passes else 429, headers), met)
-        fault = self.settings.faults[met] if isinstance(met, int) else None
-        exchange = self._exchange(self._script(fault, key, asked, headers), fault.kind if fault else "")
+        if refused:
+            exchange = self._exchange(iter((Wait(0.0), refused[1])), str(met))
+            self._refusing[exchange] = None
+            exchange.start()
+        else:
+            exchange = self._take_on(settings.faults[met] if isinstance(met, int) else None, key, asked)
+        if is_limited:
+            exchange.quotas = limits.quotas()
+        return exchange
+
+    def _take_on(self, fault: Fault | None, key: RequestKey, asked: Asked) -> Exchange:
+        settings, reply = self.settings, self._healthy(fault, key, asked)
+        script = partial(fault.script, reply) if fault else reply.whole
+        steps = self._unless_mended(self._arrivals, fault, reply) if isinstance(fault, Freeze) else script()
+        exchange = self._exchange(steps, fault.kind if fault else "")
+        if settings.gateway:
+            exchange.gateway = Watch(settings.gateway, partial(self._gateway_gives_up, exchange, key))
+        if settings.price or settings.token_limit:
+            sent: list[Output] = []
+            exchange.sent, size = sent, self.load.size_of(asked.size)
+
+            def settle(works_on: bool) -> None:
+                read, written = tokens_used(script() if works_on else sent, reply, size)
+                now = self._recorder.now()
+                self._limits[asked.dialect].charge_output(written, now)
+                if price := settings.price:
+                    cost = (read * price.input + written * price.output) / 1e6
+                    received = bool(read) and not exchange.abandoned
+                    self._recorder.emit(e.Billed(now, self.name, key.call, key.step, cost, received))
+
+            exchange.settle = settle
         if self._waiting or len(self._working) >= self._slots:
             self._waiting[exchange] = None
             self._start_waiting()
@@ -88,11 +143,16 @@ class Provider:
             exchange.start()
         return exchange
 
-    def leave(self, exchange: Exchange) -> None:
+    def _gateway_gives_up(self, exchange: Exchange, key: RequestKey, in_its_place: Output) -> None:
+        self._recorder.emit(e.GatewayGaveUp(self._recorder.now(), self.name, key.call))
+        exchange.hand_over(in_its_place)
+        self.leave(exchange, unnoticed=True)
+
+    def leave(self, exchange: Exchange, unnoticed: bool = False) -> None:
         """The client has gone, with or without its reply."""
         if not (exchange.finished or exchange.abandoned):
             self._recorder.emit(e.RequestAbandoned(self._recorder.now(), self.name))
-            exchange.abandon(self.settings.finish_abandoned)
+            exchange.abandon(unnoticed or self.settings.finish_abandoned)
 
     def close(self, clients_left: bool) -> None:
         self._starting = True
@@ -109,11 +169,15 @@ class Provider:
             ENDLESS_QUEUE if queue is None else queue
         )
 
-    def _matching_rule(self, key: RequestKey, asked: Asked, now: float) -> Met:
+    def _matching_rule(
+        self, key: tuple[object, ...], asked: Asked, now: float, at_connection: bool = False
+    ) -> Met:
         for index, fault in enumerate(self.settings.faults):
             spared = fault.skip or 0
             is_spent = fault.first is not None and self._matches[index] >= spared + fault.first
-            if is_spent or not (fault.covers(now) and fault.concerns(asked)):
+            if is_spent or not (
+                fault.at_connection == at_connection and fault.covers(now) and fault.concerns(asked)
+            ):
                 continue
             if fault.probability is None or draw(self._seed, self.name, index, *key) < fault.probability:
                 self._matches[index] += 1
@@ -121,17 +185,14 @@ class Provider:
                     return index
         return "healthy"
 
-    def _script(self, fault: Fault | None, key: RequestKey, asked: Asked, headers: Headers) -> Iterator[Step]:
+    def _healthy(self, fault: Fault | None, key: RequestKey, asked: Asked) -> Healthy:
         delay = fault.own_delay() if fault else None
         if delay is None:
             delay = self.settings.delay
         if not isinstance(delay, float):
             delay = delay.quantile(draw(self._seed, self.name, "delay", *key))
         chunks = self._chunks if asked.text is None else in_pieces(asked.text, self.settings.chunks)
-        reply = Healthy(asked.stream, delay, chunks, self.settings.chunk_interval, headers)
-        if isinstance(fault, Freeze):
-            return self._unless_mended(self._arrivals, fault, reply)
-        return fault.script(reply) if fault else reply.whole()
+        return Healthy(asked.stream, delay, chunks, self.settings.chunk_interval)
 
     def _unless_mended(self, arrival: int, freeze: Freeze, reply: Healthy) -> Iterator[Step]:
         """Decided when the request gets its slot, since the freeze may be ended while it queues."""
@@ -139,12 +200,6 @@ class Provider:
 
     def _exchange(self, script: Iterator[Step], fault: str) -> Exchange:
         return Exchange(script, fault, self._loop, self._recorder.origin, self._finished)
-
-    def _refuse(self, refusal: Refusal, why: str) -> Exchange:
-        exchange = self._exchange(iter((Wait(0.0), refusal)), why)
-        self._refusing[exchange] = None
-        exchange.start()
-        return exchange
 
     def _finished(self, exchange: Exchange) -> None:
         if exchange.abandoned and exchange.started is not None:

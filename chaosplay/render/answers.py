@@ -13,7 +13,7 @@ from chaosplay.render.cells import Line, centred, width_of, wrapped
 from chaosplay.render.curve import value_label
 from chaosplay.results.result import Result
 from chaosplay.steps import answer_chunks
-from chaosplay.text import number, plural, seconds
+from chaosplay.text import money, number, plural, seconds
 from chaosplay.trace.stats import PERCENTILES
 
 NEVER = "never"
@@ -43,6 +43,12 @@ def _amplification(result: Result) -> Answer:
     summary = result.summary
     counts = f"{plural(summary.requests, 'request')} from {plural(summary.calls, 'call')}"
     return Answer(f"{number(summary.amplification, 1)}×", f"the load: {counts}")
+
+
+def _cost(result: Result) -> Answer:
+    summary = result.summary
+    wasted = f", of which {money(summary.wasted_cost)} bought no answer" if summary.wasted_cost else ""
+    return Answer(money(summary.cost or 0)[1:].replace(",", ""), f"dollars in all{wasted}")
 
 
 def _answered(result: Result, by_primary: bool = False) -> Answer:
@@ -93,6 +99,7 @@ ANSWERS: dict[str, tuple[Callable[[Result], Answer], str]] = {
     "answered": (_answered, "How many calls get an answer?"),
     "success": (partial(_answered, by_primary=True), "How many calls does the primary answer?"),
     "received": (_received, "How much of the answer does the caller get?"),
+    "cost": (_cost, "What does it cost?"),
     "recovery": (_recovery, "When do the answers come back?"),
     **{name: (partial(_time, name), f"How long is the {name}?") for name in ("mean", *PERCENTILES)},
     "max": (partial(_time, "max"), "How long does a caller wait, at most?"),

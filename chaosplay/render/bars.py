@@ -23,6 +23,7 @@ LEGEND = {
     "chunk": ("┃", "dim", "chunk"),
     "stall": ("╌╌", "dim", "no content"),
     "deadline": ("┫", "degraded", "deadline"),
+    "hedge": ("┳", "outer", "second try"),
     "limit": ("┊", "accent", "gate"),
 }
 # By how many attempts share a cell. Digits would read as status codes.
@@ -36,6 +37,7 @@ _ACTIONS = {
     "gave_up": "gives up openly",
     "refused": "verify raises: {}",
     "no_budget": "no retry left in the budget",
+    "hedge": "a second try starts",
 }
 
 
@@ -76,6 +78,7 @@ def describe_attempt(attempt: Attempt, now: float) -> str:
     chunks = f", {plural(len(attempt.chunks), 'chunk')}" if attempt.chunks else ""
     if attempt.end is None:
         return f"{where}waiting {took}{chunks}"
+    where += "gateway: " * attempt.ended_by_gateway
     return f"{where}{attempt.result} {'in' if isinstance(attempt.ending, int) else 'after'} {took}{chunks}"
 
 
@@ -89,6 +92,8 @@ def attempt_role(call: Call, attempt: Attempt) -> str:
         attempt.ending == 200 and call.outcome is None and attempt is call.attempts[-1]
     ):
         return "accent"
+    if attempt.ending is Ending.CANCELLED and call.answered and call.is_hedged:
+        return "dim"
     if attempt.ending != 200:
         return "hung" if is_hung(call, attempt) else "error"
     if call.delivered(attempt):
@@ -114,7 +119,9 @@ class Painter:
         if is_between and part is None and attempts and (since := attempts[-1].end) is not None:
             # A program's wait is known only once it is over. Until then the gap grows.
             row.fill(self.scale.column(since), self.scale.column(self.now), "·", "dim")
-        starts = Counter(self._attempt(row, call, attempt, predicted, part is None) for attempt in attempts)
+        # Of tries that overlap, the one that answered is painted on top.
+        painted = sorted(attempts, key=call.delivered) if call.actions and call.is_hedged else attempts
+        starts = Counter(self._attempt(row, call, attempt, predicted, part is None) for attempt in painted)
         for attempt in attempts:
             at = self.scale.column(attempt.start if attempt.sent is None else attempt.sent)
             if starts[at] > 1 and attempt.sent is not None:
@@ -162,7 +169,8 @@ class Painter:
             row.put(end - 1, last if attempt.end is not None else full, role)
             if labelled and not predicted:
                 result = "still waiting" if is_hung(call, attempt) else attempt.result
-                row.label(start, end - 1, role + "*", result, margin=0 if end - start < 7 else 1)
+                longer = f"{result} from the gateway" * attempt.ended_by_gateway or result
+                row.label(start, end - 1, role + "*", longer, result, margin=0 if end - start < 7 else 1)
         else:
             row.fill(start, max(body, start + 1), full, role)
             self._body(row, attempt, max(body, start + 1), end, role, predicted)
@@ -197,6 +205,9 @@ class Painter:
                 )
                 row.put(at - follows, "┫", "model" if predicted else "degraded!")
                 self.used.add("deadline")
+            elif acted.action == "hedge":
+                row.put(at, "┳", "model" if predicted else "outer!")
+                self.used.add("hedge")
             elif acted.action == "rejected" and row.glyphs[at : at + 1] not in (["▊"], ["▖"]):
                 row.put(at, "⊘", "model" if predicted else "rejected!")
             elif acted.action == "probe" and not predicted and row.is_blank(at - 6, at):

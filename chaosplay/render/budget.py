@@ -7,8 +7,11 @@ from chaosplay.text import number, plural, seconds, seconds_range
 
 _REASONS = {
     "timeouts": "the provider sends nothing, so every attempt runs to its timeout",
-    "retry_after": "it fails just before each timeout, with the longest Retry-After that is obeyed (120 s)",
-    "any": "it may also trickle bytes, each resetting the timeout; only a deadline bounds that",
+    "retry_after": "it fails just before each timeout, with the longest Retry-After that the library obeys",
+    "any": (
+        "it may also trickle bytes, each resetting the timeout; "
+        "only a deadline or a total timeout bounds that"
+    ),
 }
 
 

@@ -6,34 +6,43 @@ from chaosplay.render.settings import show_value
 from chaosplay.scenario import edits
 from chaosplay.scenario.client import Client
 
-# By the SDK's language. With neither, the change is told in words.
-_CLIENT = {"python": "OpenAI({})", "js": "new OpenAI({{ {} }})"}
-_LAYERS = {
-    ("python", "deadline"): "async with asyncio.timeout({limit}):  # around the call, with AsyncOpenAI",
-    ("js", "deadline"): "create(body, {{ signal: AbortSignal.timeout({milliseconds}) }})",
+_PYTHON = {"timeout": "timeout={seconds}", "max_retries": "max_retries={retries}"}
+_NODE = {"timeout": "timeout: {milliseconds}", "max_retries": "maxRetries: {retries}"}
+# By the provider and the SDK's language: how its client is made. With none, the change is told in words.
+_CLIENTS = {
+    ("openai", "python"): ("OpenAI({})", _PYTHON),
+    ("openai", "js"): ("new OpenAI({{ {} }})", _NODE),
+    ("anthropic", "python"): ("Anthropic({})", _PYTHON),
+    ("anthropic", "js"): ("new Anthropic({{ {} }})", _NODE),
+    ("gemini", "python"): (
+        "genai.Client(http_options=HttpOptions({}))",
+        {
+            "timeout": "timeout={milliseconds}",
+            "max_retries": "retry_options=HttpRetryOptions(attempts={tries})",
+        },
+    ),
+}
+_DEADLINES = {
+    "python": "async with asyncio.timeout({seconds}):  # around the call, with the async client",
+    "js": "signal: AbortSignal.timeout({milliseconds})  // in the request's options",
 }
 _CHECKS = {
-    (
-        "python",
-        "chat",
-        "verify",
-    ): 'if choice.finish_reason != "stop" or not text: raise ValueError("no whole answer")',
-    (
-        "python",
-        "responses",
-        "verify",
-    ): 'if response.status != "completed" or not text: raise ValueError("no whole answer")',
-    (
-        "js",
-        "chat",
-        "verify",
-    ): 'if (choice.finish_reason !== "stop" || !text) throw new Error("no whole answer");',
-    (
-        "js",
-        "responses",
-        "verify",
-    ): 'if (response.status !== "completed" || !text) throw new Error("no whole answer");',
+    "python": 'if {0} != "{1}" or not text: raise ValueError("no whole answer")',
+    "js": 'if ({0} !== "{1}" || !text) throw new Error("no whole answer");',
 }
+# By API: where a reply says how it ended, and what it says of a normal end.
+_ENDINGS = {
+    "chat": ("choice.finish_reason", "stop"),
+    "responses": ("response.status", "completed"),
+    "messages": ("message.stop_reason", "end_turn"),
+    "generate": ("response.candidates[0].finish_reason", "STOP"),
+}
+
+
+def _filled(template: str, value: float) -> str:
+    return template.format(
+        seconds=literal(value), milliseconds=literal(value * 1000), retries=value, tries=value + 1
+    )
 
 
 def lines_to_change(twin: Client, cure: Cure, sdk: str) -> list[str]:
@@ -41,11 +50,11 @@ def lines_to_change(twin: Client, cure: Cure, sdk: str) -> list[str]:
     for edit in cure.edits:
         after = edits.assign(after, edit)
     cured, lines, arguments = Client.model_validate(after["client"]), [], []
+    making, options = _CLIENTS.get((twin.profile.vendor.name, sdk), ("", {}))
     for path, old, new in edits.differences(before["client"], cured.to_dict()):
         name, layer = path.rpartition(".")[2], new or old
-        if path in ("timeout", "max_retries") and sdk in _CLIENT and not isinstance(new, dict | str):
-            in_node = f"timeout: {literal(new * 1000)}" if path == "timeout" else f"maxRetries: {new}"
-            arguments.append(f"{path}={literal(new)}" if sdk == "python" else in_node)
+        if path in options and isinstance(new, int | float):
+            arguments.append(_filled(options[path], new))
         elif not (isinstance(layer, dict) and "kind" in layer):
             owner = edits.get(cured.to_dict(), f"{path.rpartition('.')[0]}.kind")
             lines.append(f"set {name}{f' of your {owner}' * bool(owner)} to {show_value(name, new)}")
@@ -53,10 +62,10 @@ def lines_to_change(twin: Client, cure: Cure, sdk: str) -> list[str]:
             lines.append(f"remove your own {layer['kind']}")
         else:
             added = cured.layers[int(name)]
-            limit = getattr(added, "limit", 0.0)
-            code = _LAYERS.get((sdk, added.kind), "").format(
-                limit=literal(limit), milliseconds=literal(limit * 1000)
-            )
-            code = _CHECKS.get((sdk, twin.api, added.kind), code)
-            lines.append(code or f"add {added.label()}; `chaosplay code` prints it for the saved twin")
-    return [*[_CLIENT.get(sdk, "").format(", ".join(arguments))] * bool(arguments), *lines]
+            code = {
+                "deadline": _filled(_DEADLINES.get(sdk, ""), getattr(added, "limit", 0.0)),
+                "verify": _CHECKS.get(sdk, "").format(*_ENDINGS[twin.asked.api]),
+            }
+            told = f"add {added.label()}; `chaosplay code` prints it for the saved twin"
+            lines.append((making and code.get(added.kind)) or told)
+    return [*[making.format(", ".join(arguments))] * bool(arguments), *lines]

@@ -21,12 +21,14 @@ NUMERALS = "①②③④⑤"
 # A moment this light is told only where the story would else have fewer than three.
 _FILLER, _ENDING = 1, 10
 
+_GATEWAY = "the gateway gives up, and the provider works on"
 _ACTIONS = {
     "deadline": ("the deadline passes and cancels the try", "degraded"),
     "left_running": ("the caller gives up at its deadline, but the thread goes on", "degraded"),
     "fallback": ("it falls back to {}", "degraded"),
     "gave_up": ("it gives up, and says so", "degraded"),
     "refused": ("verify refuses the reply: {}", "degraded"),
+    "hedge": ("the first try is slow, so a second starts beside it", "outer"),
     "no_budget": ("the retry budget is spent, so a failure is not retried", "degraded"),
 }
 
@@ -87,6 +89,8 @@ def _of_one_call(result: Result, now: float) -> Iterator[Moment]:
         if (attempt.provider, attempt.met) not in met:
             met.add((attempt.provider, attempt.met))
             yield from _what_it_met(attempt, _in_force(result, attempt.start))
+    if "gateway" in result.trace.firsts:
+        yield Moment(result.trace.firsts["gateway"][0], _GATEWAY, "error", 9)
     yield from _retries(call)
     for action, acted in {each.action: each for each in reversed(call.actions)}.items():
         if action in _ACTIONS:
@@ -148,12 +152,17 @@ def _retries(call: Call) -> Iterator[Moment]:
             text = f"{wait.after} attempts have failed, and {name} starts them all over"
         elif wait.was_asked_for:
             text = f"{name} obeys Retry-After, and waits {seconds(wait.planned)} to retry"
-        elif (
-            any(header.lower() == "retry-after" for header, _ in failed.headers) and wait.planned is not None
+        elif any(header.lower() == "retry-after" for header, _ in failed.headers) and (
+            wait.planned is not None or wait.end
         ):
-            text = f"{name} ignores Retry-After, and retries after {seconds(wait.planned)}"
+            text = (
+                f"{name} ignores Retry-After, and retries after "
+                f"{seconds(wait.planned or (wait.end or 0) - wait.start)}"
+            )
         else:
-            text = "the attempt times out, and " * (failed.ending is Ending.TIMEOUT) + f"{name} retries"
+            why = {Ending.TIMEOUT: "the attempt", Ending.CONNECT_TIMEOUT: "the connect"}
+            cause = next((f"{what} times out, and " for end, what in why.items() if end is failed.ending), "")
+            text = f"{cause}{name} retries"
         layers.append(wait.layer)
         yield Moment(wait.start, text, "outer", 8 if len(layers) > 1 else 7)
 
@@ -166,11 +175,16 @@ def _what_did_not_happen(call: Call, scenario: Scenario, now: float) -> Iterator
     if (now if first.end is None else first.end) > late:
         if timeout == math.inf:
             yield Moment(late, "it still waits: this client has no timeout", "hung", 6)
-        elif first.status == 200:
+        elif first.status == 200 and not own.is_total:
             yield Moment(
                 late, f"the {seconds(timeout)} timeout has not fired: each byte resets it", "hung", 6
             )
-    if (
+    if own.is_total and first.ending is Ending.TIMEOUT and first.chunks:
+        text = (
+            f"after {plural(len(first.chunks), 'chunk')}, the timeout fires: here it bounds the whole reply"
+        )
+        yield Moment(first.end or 0, text, "error", 9)
+    elif (
         call.outcome == "error"
         and own.retries
         and not (call.backoffs or call.actions)
@@ -241,6 +255,8 @@ def _load(scenario: Scenario) -> str:
     else:
         text = f"{plural(load.expected_calls, 'call')}, {load.concurrency or 1:,} at a time"
     text += f", of {load.steps} requests each" * (load.steps > 1)
+    if scenario.server.token_limit:
+        return f"{text}; each takes {scenario.tokens_a_step:,} of {scenario.server.token_limit} tokens"
     if capacity:
         return f"{text}; the provider can serve {number(capacity)} a second"
     delay = scenario.server.delay
@@ -344,6 +360,10 @@ def _firsts(trace: Trace, fault_began: float) -> Iterator[Moment]:
             detail = next(acted.detail for acted in call.actions if acted.action == name)
             text, role = _ACTIONS[name]
             yield Moment(at, f"call {call.id + 1}: {text.format(detail)}", role, 5)
+        elif name == "gateway":
+            yield Moment(at, _GATEWAY, "error", 8)
+        elif name == "token limit":
+            yield Moment(at, "the tokens are used up, and the provider answers 429", "error", 8)
         elif name == "pool":
             yield Moment(at, "the pool is full: calls queue in the client, unseen by the provider", "hint", 7)
         elif name == "turn":

@@ -13,7 +13,7 @@ from chaosplay.text import plural, seconds
 _MOST_LANES = 24
 
 
-def heading(result: Result, width: int) -> list[Line]:
+def heading(result: Result, width: int, without: str = "") -> list[Line]:
     title = f" · {result.scenario.title}" if result.scenario.title else ""
     lines = wrapped([(result.name or "scenario", "accent!"), (title, "text!")], width)
     parts = story.set_up(result.scenario)
@@ -24,7 +24,7 @@ def heading(result: Result, width: int) -> list[Line]:
             "load": parts["load"],
         }
     for name, phrase in parts.items():
-        if not (result.inferred and name != "provider"):
+        if name != without and not (result.inferred and name != "provider"):
             lines += wrapped([(f"{name:<10}", "dim"), (phrase, "text")], width, indent=10)
     return lines
 
@@ -69,7 +69,7 @@ def outcome_lines(result: Result, width: int) -> list[Line]:
         lines += wrapped(
             [(f"↓ {plural(count, 'call')} degraded ({listed}): {reason}", "degraded")], width, indent=2
         )
-    if summary.calls > 1 or summary.abandoned:
+    if summary.calls > 1 or summary.abandoned or summary.wasted_cost:
         lines += wrapped(scoreboard.waste_line(summary), width)
     return lines
 

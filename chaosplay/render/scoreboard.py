@@ -5,15 +5,16 @@ from collections.abc import Sequence
 
 from chaosplay.gates.limits import judge, judge_prediction
 from chaosplay.gates.verdict import Check, verdict
+from chaosplay.layers.hedge import Hedge
 from chaosplay.layers.throttle import Throttle
 from chaosplay.model.prediction import COUNTS, JUDGED
 from chaosplay.model.worst_case import WorstCase
 from chaosplay.render.cells import Line, fit, side_by_side, width_of
 from chaosplay.render.scene import Scene
 from chaosplay.results.result import Result
-from chaosplay.text import count_range, plural, seconds, seconds_range
+from chaosplay.text import count_range, money, plural, seconds, seconds_range
 from chaosplay.trace.figures import FIGURES
-from chaosplay.trace.stats import Summary
+from chaosplay.trace.stats import PERCENTILES, SAMPLES_NEEDED, Summary
 
 STATUS = {
     "pass": ("PASS", "ok"),
@@ -31,7 +32,13 @@ def predicted(result: Result, figure: str) -> str:
     prediction = result.prediction
     if prediction is None:
         return "…"
-    text = (seconds_range if FIGURES[figure].is_time else count_range)(*prediction.range(figure))
+    if (ends := prediction.range(figure)) is None:
+        return "…"
+    text = (
+        "–".join(dict.fromkeys(map(money, ends)))
+        if figure == "cost"
+        else (seconds_range if FIGURES[figure].is_time else count_range)(*ends)
+    )
     return text if prediction.settled else f"≈ {text}"
 
 
@@ -54,8 +61,15 @@ def _columns(scene: Scene, brief: bool, with_prediction: bool) -> list[Line]:
     earlier = pinned.summary if pinned else None
     calls = max(scene.lane_count, summary.calls)
     names = [*COUNTS, "max"] if calls < 20 else [*COUNTS, "p95"] if brief else list(JUDGED)
+    # Where the tail is gated, or hedged, that is the figure to watch.
+    if calls >= SAMPLES_NEEDED["p99"] and (
+        result.scenario.gate.p99
+        or any(each.latest.client.layers_of(Hedge) for each in filter(None, (result, pinned)))
+    ):
+        names = [*COUNTS, "p99"] if brief else [*names[:-1], "p99", "max"]
+    names += ["cost"] * result.latest.has_prices
     if misses:
-        names = [name for name in JUDGED if name in names or name in misses]
+        names = [name for name in (*COUNTS, *PERCENTILES, "cost") if name in names or name in misses]
     # A backup's answer is an answer too, and is not counted here.
     labels = {name: FIGURES[name].label for name in names} | (
         {"ok": "by primary"} if result.scenario.backups else {}
@@ -177,6 +191,9 @@ def waste_line(summary: Summary) -> Line:
     """What the failures cost each side."""
     line = [("callers waited ", "dim"), (seconds(summary.waiting), "text!")]
     line.append((" between them", "dim"))
+    if summary.wasted_cost:
+        line += [(" · ", "dim"), (money(summary.wasted_cost), "error!")]
+        line.append((f" of {money(summary.cost or 0)} bought no answer", "dim"))
     if summary.abandoned:
         line += [(" · ", "dim"), (f"{summary.abandoned:,}", "text!")]
         line += [(" abandoned, costing the provider ", "dim"), (seconds(summary.wasted), "text!")]

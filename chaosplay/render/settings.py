@@ -5,7 +5,7 @@ import math
 from chaosplay.keys.table import Table
 from chaosplay.scenario.edits import differences
 from chaosplay.scenario.schema import Scenario
-from chaosplay.text import number, percent, seconds
+from chaosplay.text import money, number, percent, seconds
 
 _SHARES = ("probability", "budget", "success")
 _PLAIN_NUMBERS = ("factor", "rate", "amplification")
@@ -23,11 +23,15 @@ def show_value(name: str, value: object) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
     if isinstance(value, float):
+        if name in ("input", "output", "cost"):
+            return money(value)
         if name in _SHARES:
             return percent(value)
         if name not in _PLAIN_NUMBERS:
             return "none" if value == math.inf else f"{number(value, 3)} s" if value >= 1 else seconds(value)
         value = number(value, 4)
+    if isinstance(value, str):
+        return value
     return "default" if value is None else f"{value}{_UNITS.get(name, '')}"
 
 

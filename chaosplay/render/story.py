@@ -103,11 +103,19 @@ def set_up(scenario: Scenario) -> dict[str, str]:
         provider.append(f"{server.slots} at a time")
     if server.rate_limit:
         provider.append(f"at most {server.rate_limit}")
+    if server.token_limit:
+        provider.append(f"at most {server.token_limit} tokens")
+    if server.window == "fixed" and (server.rate_limit or server.token_limit):
+        provider[-1] += ", in fixed windows"
+    if server.gateway:
+        provider.append(f"behind {server.gateway.label()}")
     own = client.effective
     if client.timeout is None:
         timeout = "default timeout"
     else:
         timeout = "no timeout" if own.timeouts.read == math.inf else f"timeout {seconds(own.timeouts.read)}"
+        if own.timeouts.connect < own.timeouts.read and scenario.fails_connections:
+            timeout += f" ({seconds(own.timeouts.connect)} to connect)"
     manner = ", blocking" * client.sync + ", streaming" * client.stream
     manner += f", pool of {client.pool}" * bool(client.pool)
     retries = plural(own.retries, "retry", "retries")
@@ -131,6 +139,7 @@ def summed_up(scenario: Scenario) -> str:
     server, client, load = scenario.server, scenario.client, scenario.load
     parts = [" then ".join(fault.label() for fault in server.faults[:3]) or "healthy provider"]
     parts += [f"{plural(server.slots, 'slot')}"] if server.slots else []
+    parts += [client.library] * bool(client.profile.module)
     parts += [f"timeout {show_value('timeout', client.effective.timeouts.read)}"] * (
         client.timeout is not None
     )

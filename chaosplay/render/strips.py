@@ -7,6 +7,8 @@ from chaosplay.layers.breaker import Breaker
 from chaosplay.render.cells import Line, Row, fit
 from chaosplay.render.scene import Scale, Scene
 from chaosplay.scenario.schema import Scenario
+from chaosplay.scenario.server import Gateway
+from chaosplay.text import seconds
 from chaosplay.trace.events import PRIMARY
 from chaosplay.trace.trace import Trace
 
@@ -32,6 +34,8 @@ def header(scene: Scene, scale: Scale) -> list[Line]:
     lines = [named("", scale.axis(scene.moments))]
     for name in result.latest.providers:
         lines.append(named("provider" if name == PRIMARY else name, _provider(name, scenarios, scale)))
+    if gateway := result.latest.server.gateway:
+        lines.append(named("gateway", _gateway(gateway, scene.told.trace, scale)))
     guarded = [bool(each.client.layers_of(Breaker)) for each in scenarios]
     if any(guarded) and not result.is_from_outside:
         known = (result.trace, scene.now) if result.begun else (scene.expected, scale.end)
@@ -73,6 +77,23 @@ def _provider(name: str, scenarios: list[Scenario], scale: Scale) -> Row:
             row.fill(start, end, "─", "faint")
             row.label(start, end, "dim", healthy, " healthy ")
         start = end
+    return row
+
+
+def _gateway(gateway: Gateway, trace: Trace, scale: Scale) -> Row:
+    row = Row(scale.width)
+    row.fill(0, scale.width, "─", "faint")
+    ends = [scale.column(moment) for moment in trace.gateway_cuts[:: 1 + len(trace.gateway_cuts) // 500]]
+    limit = seconds(min(filter(None, (gateway.idle, gateway.total))))
+    row.label(
+        0,
+        min(ends, default=scale.width),
+        "dim",
+        f" {gateway.label().removeprefix('a gateway that ')} ",
+        f" {limit} ",
+    )
+    for at in ends:
+        row.put(min(at, scale.width - 1), "✗", "error!")
     return row
 
 

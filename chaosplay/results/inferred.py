@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple, Self
 
+from chaosplay.libraries import LIBRARIES, sdk_for
 from chaosplay.scenario.client import Client
 from chaosplay.trace.events import Ending
 from chaosplay.trace.inference import Group, span
@@ -22,7 +23,7 @@ class Reading(NamedTuple):
 
 
 class InferredClient(NamedTuple):
-    is_sdk: bool
+    library: str
     timeout: float | None
     """None is unknown."""
     timeout_stated: bool
@@ -41,10 +42,12 @@ class InferredClient(NamedTuple):
     def of(cls, requests: Group, chains: list[Group], trace: Trace, told_calls: int | None) -> Self:
         stated = [each.timeout or math.inf for each in requests if each.timeout or each.from_python_sdk]
         waited = sorted(span([each]) for each in requests if each.abandoned and not each.status)
+        # Of two SDKs, the one that may wait longest is assumed.
+        numbered = sorted({each.api for each in requests if each.retry_count is not None}, key=_patience)
         outer = (sum(wait.layer == "outer" for wait in call.backoffs) for call in trace.in_order)
         lasts = (call.attempts[-1] for call in trace.in_order if call.outcome == "error")
         return cls(
-            is_sdk=any(each.retry_count is not None for each in requests),
+            library=sdk_for(numbered[-1]) if numbered else "httpx",
             timeout=max(stated) if stated else round(waited[len(waited) // 2], 2) if waited else None,
             timeout_stated=bool(stated),
             sdk_retries=max((each.retry_count or 0 for each in requests), default=0),
@@ -61,8 +64,13 @@ class InferredClient(NamedTuple):
 
     def settings(self, outer_retries: int) -> Client:
         layers = [{"kind": "retry", "retries": min(outer_retries, 1000)}] * bool(outer_retries)
-        plain = Client.model_validate({"library": "openai" if self.is_sdk else "httpx", "layers": layers})
+        plain = Client.model_validate({"library": self.library, "layers": layers})
         return plain.model_copy(update={"timeout": self.timeout, "max_retries": self.sdk_retries})
+
+
+def _patience(api: str) -> float:
+    rules = LIBRARIES[sdk_for(api)].retries
+    return rules.longest_retry_after if rules else 0
 
 
 def _worst(requests: Group, chains: list[Group], told_calls: int | None, calls: int) -> Reading:

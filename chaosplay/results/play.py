@@ -42,7 +42,7 @@ def auto_clock(scenario: Scenario, prediction: Prediction | None) -> Clock:
     moments = sorted(timeline.first_requests + timeline.retry_requests)
     later = moments[_MOST_REQUESTS_A_SECOND:]
     crowded = any(end - start < 1 for start, end in zip(moments, later, strict=False))
-    if length <= REAL_UP_TO and not crowded:
+    if length <= REAL_UP_TO and not (crowded or scenario.fails_connections):
         return REAL
     speed = max(1.0, length / PACED_TO)
     return Clock(float(round(speed, 1 - math.floor(math.log10(speed)) if speed >= 10 else 0)))
@@ -111,7 +111,7 @@ def play(
         return _play_program(scenario, program, clock, name, progress, notify)
     began, usual = time.monotonic(), REAL if scenario.client.sync else INSTANT
     chosen = usual if clock in (None, "") else Clock.named(clock)
-    check_playable(scenario, chosen or REAL)
+    check_playable(scenario, chosen or auto_clock(scenario, None))
     prediction = _predicted(scenario, progress, on_screen)
     if slow := slow_pool_notice(scenario, prediction):
         notify(slow)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from chaosplay.clock.spec import INSTANT, Clock
+from chaosplay.libraries import sdk_for
 from chaosplay.model.prediction import Prediction, scheduling_slack
 from chaosplay.model.simulation import Change
 from chaosplay.model.worst_case import WorstCase, worst_case
@@ -99,7 +100,8 @@ class Result:
         program = self.program
         if program is None:
             return self
-        keys = {"api": program.api, "stream": program.stream, "library": "openai" if program.sdk else "httpx"}
+        keys = {"stream": program.stream, "library": sdk_for(program.api) if program.sdk else "httpx"}
+        keys |= {"api": program.api} if program.api == "responses" else {}
         layers = [{"kind": "retry", "retries": program.outer_retries}] * bool(program.outer_retries)
         limits = {
             "timeout": math.inf if program.has_no_timeout else program.timeout,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
+from itertools import islice
 
 # The model was checked against these; a patch release is taken to behave the same.
 TESTED = {
@@ -9,16 +10,22 @@ TESTED = {
     "langchain-openai": "1.8",
     "langchain": "1.7",
     "langchain-core": "1.9",
-    "tenacity": "9.2",
+    "tenacity": "9",
     "httpx": "0.29",
+    "anthropic": "2.25",
+    "google-genai": "3.12",
 }
 
 
 @cache
 def installed_versions() -> dict[str, str]:
-    from importlib.metadata import version
+    from importlib.metadata import distributions
 
-    return {name: version(name) for name in ("chaosplay", *TESTED)}
+    return {
+        name: found.version
+        for name in ("chaosplay", *TESTED)
+        for found in islice(distributions(name=name), 1)
+    }
 
 
 def untested(versions: Mapping[str, str]) -> list[str]:

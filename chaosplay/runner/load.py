@@ -48,7 +48,7 @@ class LoadRunner(ABC):
                 self.providers[name].configure(settings, scenario.seed)
             else:
                 self.providers[name] = Provider(name, settings, scenario.seed, self._recorder)
-            self.providers[name].endless = scenario.load.endless
+            self.providers[name].load, self.providers[name].endless = scenario.load, scenario.load.endless
         self._wake()
 
     async def play(self) -> None:

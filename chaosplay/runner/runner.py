@@ -31,7 +31,7 @@ class Runner(LoadRunner):
         """Calls that have begun keep the client that they began with."""
         super().configure(scenario)
         self._full_answers |= {"".join(answer_chunks(each.chunks)) for each in scenario.providers.values()}
-        self._caller = self._stack.build(scenario.client)
+        self._caller = self._stack.build(scenario)
 
     async def _call(self, call: int) -> None:
         scenario, caller, recorder = self._scenario, self._caller, self._recorder

@@ -7,6 +7,7 @@ from chaosplay.layers.layer import Detach, MayRetry, S, SharedState
 from chaosplay.libraries.retriers import Waits
 from chaosplay.provider.provider import Provider
 from chaosplay.scenario.client import Client
+from chaosplay.scenario.schema import Scenario
 from chaosplay.trace.events import PRIMARY, Recorder
 
 
@@ -28,9 +29,10 @@ class Stack:
         self.recorder, self.retrying = recorder, clients.retrying
         self._clients, self._providers, self._detach = clients, providers, detach
         self._states: list[SharedState] = []
-        self._connected: dict[str, tuple[Client, Caller]] = {}
+        self._connected: dict[str, tuple[tuple[Client, bool], Caller]] = {}
 
-    def build(self, client: Client) -> Caller:
+    def build(self, scenario: Scenario) -> Caller:
+        client, self.tokens_a_step = scenario.client, scenario.tokens_a_step
         self.detach = self._detach if client.sync else None
         self._client, self._spare, self._states = client, self._states, []
         own = tuple(client.inner_layers)
@@ -51,8 +53,9 @@ class Stack:
         return self._connect(self._client.bare(), name)
 
     def _connect(self, settings: Client, provider: str) -> Caller:
-        known = self._connected.get(provider)
-        if known is None or known[0] != settings:
-            known = settings, self._clients.connect(settings, self._providers[provider])
+        # A fault of connections would not be met on those that are already open.
+        known, wanted = self._connected.get(provider), (settings, self._providers[provider].fails_connections)
+        if known is None or known[0] != wanted:
+            known = wanted, self._clients.connect(settings, self._providers[provider])
             self._connected[provider] = known
         return known[1]

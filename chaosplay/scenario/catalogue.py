@@ -8,14 +8,15 @@ from chaosplay.scenario import presets
 from chaosplay.scenario.document import Document
 
 SYMPTOMS = {
-    "My call hangs": "thirty-means-ninety default-is-forever alive-but-silent slow-stream deadline",
-    "429s": "retry-after come-back-tomorrow out-of-credit thundering-herd",
+    "My call hangs": "thirty-means-ninety default-is-forever alive-but-silent slow-stream deadline dead-host",
+    "429s": "retry-after come-back-tomorrow out-of-credit thundering-herd token-limit",
     "Half an answer, or a wrong one": (
-        "half-an-answer cut-at-the-limit stream-stall error-inside-200 error-as-answer"
+        "half-an-answer cut-at-the-limit stream-stall overloaded-stream "
+        "total-timeout error-inside-200 error-as-answer"
     ),
-    "Far more requests than calls": "stacked-retries three-layers pay-thrice zombie-retries",
+    "Far more requests than calls": "stacked-retries three-layers pay-thrice silent-gateway zombie-retries",
     "An outage hurts more than it should": "retry-storm outage-with-a-crowd retry-budget breaker",
-    "Slow, though the provider looks fine": "mean-hides-tail pool-exhaustion",
+    "Slow, though the provider looks fine": "mean-hides-tail long-tail pool-exhaustion",
     "The fallback does not save me": "late-fallback fallback-chain",
 }
 """The built-in presets that show each."""

@@ -13,7 +13,8 @@ from chaosplay.layers import LAYERS
 from chaosplay.layers.layer import Assumed, Cost, Layer
 from chaosplay.layers.retry import RETRIES, Retry
 from chaosplay.libraries import LIBRARIES
-from chaosplay.libraries.profile import Library, Phases
+from chaosplay.libraries.profile import ROUNDED_FROM, Library, Phases, Window
+from chaosplay.steps import Asked
 
 PHASES = Phases._fields
 L = TypeVar("L", bound=Layer)
@@ -42,27 +43,41 @@ class Effective(NamedTuple):
     retries: int
     chunk_timeout: float
     pool: int
+    stream_timeout: float
+    """For each read of a stream that has begun."""
+    is_total: bool
+    """The read timeout bounds a whole attempt."""
+    unasked_retry: Window | None
+
+    @property
+    def overshoot(self) -> float:
+        """How much later than set the timeout may fire."""
+        return float(self.is_total and self.timeouts.read >= ROUNDED_FROM)
 
 
 class Client(Table):
     library: str = options(
-        "The real client: the openai SDK, LangChain's ChatOpenAI, or bare httpx.",
+        "The real client: the openai SDK, LangChain's ChatOpenAI, "
+        "bare httpx, the anthropic SDK, or google-genai.",
         *LIBRARIES,
         common=True,
         default="openai",
     )
-    api: str = options("Chat Completions, or the Responses API.", "chat", "responses", default="chat")
+    api: str = options(
+        "For OpenAI: Chat Completions, or the Responses API.", "chat", "responses", default="chat"
+    )
     timeout: float | Timeouts | None = key(
         _read_timeout,
         'Bounds each read, never the whole call. A duration, "none", [connect, read], or '
-        "{ connect, read, write, pool }. Left out: 600 s for openai, none for langchain, 5 s for httpx.",
+        "{ connect, read, write, pool }. For async gemini, it bounds a whole attempt. Left out: 600 s for "
+        "openai and anthropic, none for langchain and gemini, 5 s for httpx.",
         (*LIMITS, "none"),
         "default",
         common=True,
     )
     max_retries: int | None = key(
         values.whole(0, 1000),
-        "The SDK's own retries. Left out: 2. httpx retries only connects, which no fault fails.",
+        "The SDK's own retries. Left out: 2; none for gemini and httpx. httpx retries only connects.",
         RETRIES,
         "default",
         common=True,
@@ -96,10 +111,11 @@ class Client(Table):
         def needs(library: str) -> str:
             return f'needs library = "{library}", and library is "{self.library}".'
 
-        for library in LIBRARIES.values():
-            for name in library.own_keys:
-                if getattr(self, name) is not None and not self.applies(name):
-                    raise KeyProblem(name, f"this setting {needs(library.name)}")
+        for name in self.misfits():
+            owner = next((each.name for each in LIBRARIES.values() if name in each.own_keys), None)
+            lack = f'does not exist for library = "{self.library}".'
+            what = "a timeout by phase" if name == "timeout" else "this setting"
+            raise KeyProblem(name, f"{what} {needs(owner) if owner else lack}")
         for index, layer in enumerate(self.layers):
             if layer.inside and layer.inside != self.library:
                 raise KeyProblem(f"layers.{index}.via", f"this layer {needs(layer.inside)}")
@@ -114,11 +130,38 @@ class Client(Table):
         return self
 
     def applies(self, name: str) -> bool:
-        return name in self.profile.own_keys or all(name not in each.own_keys for each in LIBRARIES.values())
+        is_common = all(name not in each.own_keys for each in LIBRARIES.values())
+        return name in self.profile.own_keys or (is_common and name not in self.profile.lacks)
+
+    def misfits(self) -> list[str]:
+        """The keys that are set, and that its library cannot take."""
+        given = (name for name, info in self.described().items() if getattr(self, name) != info.default)
+        by_phase = isinstance(self.timeout, Timeouts) and "timeout by phase" in self.profile.lacks
+        return [*(name for name in given if not self.applies(name)), *["timeout"] * by_phase]
+
+    def with_library(self, library: str) -> Self:
+        """As near as that library comes. tenacity takes over the layers that this one runs itself."""
+        client = self.model_copy(update={"library": library})
+        if library == self.library:
+            return self
+        read = getattr(self.timeout, "read", None)
+        kept = {
+            name: read if name == "timeout" else self.described()[name].default for name in client.misfits()
+        }
+        outside = (
+            each.model_copy(update={"via": "tenacity", "on_failure": None}) for each in self.inner_layers
+        )
+        return client.model_copy(update=kept | {"layers": (*outside, *self.layers[len(self.inner_layers) :])})
+
+    @property
+    def asked(self) -> Asked:
+        vendor = self.profile.vendor
+        return Asked(self.stream, self.api if self.applies("api") else vendor.apis[0], dialect=vendor.name)
 
     @property
     def profile(self) -> Library:
-        return LIBRARIES[self.library]
+        usual = LIBRARIES[self.library]
+        return (self.sync and usual.blocking) or usual
 
     @property
     def effective(self) -> Effective:
@@ -127,11 +170,15 @@ class Client(Table):
         retries = profile.retries and (
             profile.retries.default if self.max_retries is None else self.max_retries
         )
+        timeouts = Phases(*(limit or usual for limit, usual in zip(limits, profile.timeouts, strict=True)))
         return Effective(
-            Phases(*(limit or usual for limit, usual in zip(limits, profile.timeouts, strict=True))),
+            timeouts,
             retries or 0,
             (self.chunk_timeout or profile.chunk_timeout) if self.stream and not self.sync else math.inf,
             self.pool or profile.pool,
+            (given is None and profile.stream_timeout) or timeouts.read,
+            profile.timeout_is_total,
+            profile.retries.unasked if profile.retries and self.max_retries is None else None,
         )
 
     def layers_of(self, kind: type[L]) -> list[L]:
@@ -163,7 +210,7 @@ class Client(Table):
         self, bare_seconds: float, steps: int, longest_waits: bool = True, picks_errors: bool = True
     ) -> Cost:
         """The most that one step can take, if the library alone takes that long to fail."""
-        cost = Cost(self.effective.retries + 1, bare_seconds)
+        cost = Cost(self.effective.retries + 1 + bool(self.effective.unasked_retry), bare_seconds)
         assumed = Assumed(cost, steps, longest_waits, picks_errors)
         for layer in self.without_idle_layers().layers:
             cost = layer.worst_case(cost, assumed)

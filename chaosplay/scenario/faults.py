@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
 from fnmatch import fnmatchcase
+from itertools import chain
 from typing import ClassVar, Self
 
 from pydantic import model_validator
@@ -11,18 +12,31 @@ from pydantic import model_validator
 from chaosplay.keys import values
 from chaosplay.keys.delay import DELAYS, Lognormal, delay_label, read_delay
 from chaosplay.keys.table import KeyProblem, Kind, key, options
-from chaosplay.steps import UNEXPECTED, Asked, ErrorEvent, Head, Healthy, Hold, Refusal, Signal, Step, Wait
+from chaosplay.libraries.vendors import VENDORS
+from chaosplay.steps import (
+    OVERLOADED,
+    UNEXPECTED,
+    Asked,
+    ErrorEvent,
+    Head,
+    Healthy,
+    Hold,
+    Refusal,
+    Signal,
+    Step,
+    Wait,
+)
 from chaosplay.text import percent, seconds
 
 _MOMENTS = ("1s", "2s", "5s", "10s", "15s", "20s", "30s", "45s", "1m", "2m", "5m")
-_CODES = ("server_error", "rate_limit_exceeded", "insufficient_quota", "context_length_exceeded")
+_CODES = ("server_error", OVERLOADED, "rate_limit_exceeded", "insufficient_quota", "context_length_exceeded")
 _HEADERS = (
     *({"Retry-After": wait} for wait in ("2", "20", "120", "130")),
     *({"retry-after-ms": "1500"}, {"x-should-retry": "false"}, {"x-should-retry": "true"}),
 )
 
 
-APIS = ("chat", "responses", "embeddings", "openai")
+APIS = (*(api for vendor in VENDORS.values() for api in vendor.apis), *VENDORS)
 
 
 def _read_api(value: object) -> str:
@@ -33,6 +47,8 @@ def _read_api(value: object) -> str:
 class Fault(Kind):
     unnoticed: ClassVar[str | None] = None
     """The finding for a call that took its reply for an answer, where the text alone does not tell."""
+    at_connection: ClassVar[bool] = False
+    """It strikes before there is a request."""
 
     first: int | None = key(
         values.whole(0, 10**9),
@@ -146,7 +162,7 @@ class Status(Fault):
     status: int = key(
         values.whole(400, 599),
         "The HTTP status. The SDK retries 408, 409, 429 and 5xx.",
-        (400, 401, 403, 404, 408, 409, 429, 500, 502, 503, 504),
+        (400, 401, 403, 404, 408, 409, 429, 500, 502, 503, 504, 529),
         default=500,
     )
     headers: dict[str, str] | None = key(
@@ -163,6 +179,12 @@ class Status(Fault):
         values.name, "The error's code; insufficient_quota is an empty account.", _CODES, "by status"
     )
     body: str = options("An API error, or a gateway's HTML page.", "json", "html", default="json")
+    delay: float | Lognormal | None = key(
+        read_delay,
+        "Replaces the server's, since real errors come faster than answers.",
+        DELAYS,
+        "the server's",
+    )
 
     @model_validator(mode="after")
     def _one_retry_after(self) -> Self:
@@ -172,8 +194,11 @@ class Status(Fault):
 
     def script(self, reply: Healthy) -> Iterator[Step]:
         yield Wait(reply.delay)
-        headers = (*reply.headers, *(self.headers or {}).items())
+        headers = tuple((self.headers or {}).items())
         yield Refusal(self.status, headers, self.code, self.body == "html", self.retry_after_date)
+
+    def own_delay(self) -> float | Lognormal | None:
+        return self.delay
 
     def deed(self) -> str:
         wait = next(
@@ -192,7 +217,9 @@ class Slow(Fault):
     main_key = "delay"
     example: ClassVar[Mapping[str, object]] = {"delay": "45s"}
 
-    delay: float | Lognormal = key(read_delay, "Fixed, or lognormal as { p50, p95 }.", DELAYS, default=...)
+    delay: float | Lognormal = key(
+        read_delay, "Fixed, or lognormal as { p50, p95, p99 }.", DELAYS, default=...
+    )
 
     def own_delay(self) -> float | Lognormal:
         return self.delay
@@ -206,6 +233,67 @@ class Slow(Fault):
 
     def name(self) -> str:
         return f"slow {delay_label(self.delay)}"
+
+
+class Think(Fault):
+    """Reasons before it answers. A plain reply is silent meanwhile; a stream opens and sends keep-alives."""
+
+    main_key = "duration"
+    example: ClassVar[Mapping[str, object]] = {"duration": "2m"}
+
+    duration: float = key(
+        values.duration, "How long it thinks, on top of the delay.", DELAYS[4:], default=...
+    )
+    keepalive: float = key(
+        values.positive_duration,
+        "How often a stream gets a keep-alive.",
+        ("1s", "5s", "15s", "30s"),
+        default=15.0,
+    )
+
+    def script(self, reply: Healthy) -> Iterator[Step]:
+        if reply.stream:
+            return chain(reply.opening(0), [Wait(self.duration, self.keepalive)], reply.rest(0))
+        return reply._replace(delay=reply.delay + self.duration).whole()
+
+    def keepalives(self, requests: int, horizon: float) -> float:
+        return min(horizon, requests * self.duration) / self.keepalive
+
+    def deed(self) -> str:
+        return f"thinks for {seconds(self.duration)}"
+
+    def name(self) -> str:
+        return self.deed()
+
+
+class Refuse(Fault):
+    """Refuses the connection. That is an attempt, and no request."""
+
+    at_connection = True
+
+    def deed(self) -> str:
+        return "refuses the connection"
+
+    def name(self) -> str:
+        return "connection refused"
+
+    def script(self, reply: Healthy) -> Iterator[Step]:
+        yield Signal.SEVER
+
+
+class Blackhole(Fault):
+    """Never accepts the connection, so the connect timeout decides. That is an attempt, and no request."""
+
+    at_connection = True
+
+    def deed(self) -> str:
+        return "never accepts the connection"
+
+    def name(self) -> str:
+        return "black hole"
+
+    def script(self, reply: Healthy) -> Iterator[Step]:
+        yield Wait(math.inf)
 
 
 class Hang(Fault):
@@ -278,7 +366,7 @@ class Stall(MidReply):
     )
     keepalive: float | None = key(
         values.positive_duration,
-        "Sends an SSE comment, or a blank line, this often. Each resets the read timeout.",
+        "Sends the API's keep-alive, or a blank line, this often. Each resets the read timeout.",
         ("1s", "2s", "5s", "15s", "30s"),
         "off",
         common=True,
@@ -333,7 +421,7 @@ class InbandError(MidReply):
         yield Signal.END
 
     def deed(self) -> str:
-        return "sends an error under status 200"
+        return f"sends {'an error' if self.code == 'server_error' else self.code} under status 200"
 
     def name(self) -> str:
         return "error inside 200"
@@ -348,7 +436,7 @@ class Garbage(MidReply):
     def script(self, reply: Healthy) -> Iterator[Step]:
         if reply.stream:
             return super().script(reply)
-        return iter((Wait(reply.delay), Head(reply.headers, html=True), Signal.GARBAGE, Signal.END))
+        return iter((Wait(reply.delay), Head(html=True), Signal.GARBAGE, Signal.END))
 
     def strike(self, reply: Healthy, sent: int) -> Iterator[Step]:
         yield Signal.GARBAGE
@@ -419,7 +507,10 @@ class Invalid(OfContent):
 FAULTS: dict[str, type[Fault]] = {
     "status": Status,
     "slow": Slow,
+    "think": Think,
     "hang": Hang,
+    "refuse": Refuse,
+    "blackhole": Blackhole,
     "reset": Reset,
     "freeze": Freeze,
     "stall": Stall,

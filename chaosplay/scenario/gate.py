@@ -32,9 +32,14 @@ class Limits(Table):
     success: float | None = key(
         values.share, "The share of calls that are ok, at least.", ("50%", "90%", "95%", "99%"), "off"
     )
-
     answered: float | None = key(
         values.share, "The same, where a backup's answer counts too.", ("50%", "90%", "95%", "99%"), "off"
+    )
+    cost: float | None = key(
+        values.money,
+        "What a call costs on average, at most. Needs server.price.",
+        (0.001, 0.01, 0.1, 1),
+        "off",
     )
 
     def given(self) -> dict[str, float]:

@@ -7,12 +7,13 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from chaosplay.keys import values
-from chaosplay.keys.delay import DELAYS, Lognormal, read_delay
-from chaosplay.keys.table import KeyProblem, Table, key, list_of, named, options, toggle
+from chaosplay.keys.delay import Lognormal
+from chaosplay.keys.table import KeyProblem, Table, key, named, options
 from chaosplay.scenario.client import Client
-from chaosplay.scenario.faults import FAULTS, Fault
+from chaosplay.scenario.faults import Fault
 from chaosplay.scenario.gate import Gate
-from chaosplay.scenario.replies import SCRIPT, ScriptedReply
+from chaosplay.scenario.server import Server
+from chaosplay.steps import Size
 from chaosplay.text import nearest, quoted
 from chaosplay.trace.events import PRIMARY
 from chaosplay.trace.stats import PERCENTILES
@@ -25,6 +26,7 @@ LARGE_FIGURES = (
     "success",
     "received",
     "recovery",
+    "cost",
     "mean",
     *PERCENTILES,
 )
@@ -35,46 +37,7 @@ MAX_REQUESTS_PER_CALL = 10_000
 # This many take the model a few minutes.
 MAX_REQUESTS = 2_000_000
 MAX_EVENTS = 20_000_000
-
-
-class Server(Table):
-    delay: float | Lognormal = key(
-        read_delay,
-        "Before every reply, errors too. Fixed, or lognormal from a p50 and a p95.",
-        DELAYS,
-        common=True,
-        default=0.0,
-    )
-    chunks: int = key(
-        values.whole(1, 10_000), "The pieces of a streamed answer.", (1, 2, 3, 5, 10, 20, 50), default=5
-    )
-    chunk_interval: float = key(
-        values.duration,
-        "A stream sends chunk i at i × this, and ends one interval later.",
-        DELAYS[:11],
-        default=0.0,
-    )
-    slots: int | None = key(
-        values.whole(1, 10**6),
-        "Requests worked on at once; the rest queue in order.",
-        (1, 2, 3, 4, 5, 8, 10, 20, 30, 50, 100),
-        "no limit",
-    )
-    queue: int | None = key(
-        values.whole(0, 10**7),
-        "Beyond this many waiting for a slot, an immediate 503.",
-        (0, 5, 10, 20, 50, 100, 1000),
-        "no limit",
-    )
-    finish_abandoned: bool = toggle("Keeps working on a request whose client has left.", default=True)
-    rate_limit: values.RateLimit | None = key(
-        values.rate_limit,
-        "A token bucket, full at the start. Excess gets 429 and a true Retry-After.",
-        ("10/min", "60/min", "5/s", "10/s", "50/s"),
-        "off",
-    )
-    faults: Annotated[tuple[Fault, ...], list_of(FAULTS, at_most=100)] = ()
-    replies: Annotated[tuple[ScriptedReply, ...] | None, SCRIPT] = None
+_USUAL_SIZE = Size()
 
 
 class Load(Table):
@@ -114,6 +77,21 @@ class Load(Table):
         (1, 2, 3, 5, 10),
         default=1,
     )
+    prompt_tokens: int | None = key(
+        values.whole(1, 10**8),
+        "The size of a step's prompt. Left out: 1,000; for a program, a token for four bytes that it sends.",
+        (100, 500, 2000, 5000, 20_000, 100_000),
+        "default",
+    )
+    answer_tokens: int | None = key(
+        values.whole(1, 10**8),
+        "The size of its answer, reasoning included. Left out: 500; for a program, what it is sent.",
+        (50, 200, 1000, 2000, 8000, 30_000),
+        "default",
+    )
+
+    def size_of(self, asked: Size = _USUAL_SIZE) -> Size:
+        return Size(self.prompt_tokens or asked.prompt, self.answer_tokens or asked.answer, asked.most)
 
     @model_validator(mode="after")
     def _one_way_to_count(self) -> Self:
@@ -178,6 +156,19 @@ class Scenario(Table):
     @property
     def faults(self) -> list[Fault]:
         return [fault for server in self.providers.values() for fault in server.faults]
+
+    @property
+    def fails_connections(self) -> bool:
+        return any(server.fails_connections for server in self.providers.values())
+
+    @property
+    def has_prices(self) -> bool:
+        return any(server.price for server in self.providers.values())
+
+    @property
+    def tokens_a_step(self) -> int:
+        """What a step takes from a token limit."""
+        return self.client.profile.vendor.charge(self.load.size_of())
 
     @property
     def has_chance(self) -> bool:

@@ -1,5 +1,5 @@
 """The fake provider: it puts a provider's steps on the wire, in each of these dialects."""
 
-from chaosplay.server import openai
+from chaosplay.server import anthropic, gemini, openai
 
-DIALECTS = (openai.DIALECT,)
+DIALECTS = (openai.DIALECT, anthropic.DIALECT, gemini.DIALECT)

@@ -1,13 +1,17 @@
 """What a provider's API must be able to say."""
 
+import asyncio
 import json
 import os
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from http.client import responses
 from typing import Any, NamedTuple
 
 from chaosplay.scenario.replies import ScriptedReply, from_turn
-from chaosplay.steps import ANSWER, UNEXPECTED, Flaw
+from chaosplay.server.tools import Shape
+from chaosplay.steps import ANSWER, OVERLOADED, QUOTA_CODES, TOO_LONG, UNEXPECTED, Flaw, Quota, Refusal
 
 CHARACTERS_A_TOKEN = 4
 REFUSAL = "I cannot help with that."
@@ -17,23 +21,22 @@ class BadRequest(Exception):
     """The body is not one that this API takes. The message goes to the client."""
 
 
-class Shape(NamedTuple):
-    """JSON, or a call of a tool."""
-
-    text: str
-    tool: str | None = None
-    custom: bool = False
-    """The tool takes free text and not JSON."""
-
-
 class Writer(ABC):
-    """Writes the reply to one request. It is made from the request's body and its size."""
+    """Writes the reply to one request. It is made from the request's body."""
 
     stream, model = False, ""
     turn = 0
     """How many replies of the provider's the conversation holds."""
     shape: Shape | None = None
     """What the request gets in place of text."""
+    token_limit: int | None = None
+    prompt_tokens = 0
+    answer_tokens: int | None = None
+    """Where the scenario says how long an answer is."""
+
+    def usage(self, text: str) -> tuple[int, int]:
+        """Tokens read and written."""
+        return self.prompt_tokens, self.answer_tokens or tokens(len(self.shape.text if self.shape else text))
 
     def follow(self, script: Sequence[ScriptedReply]) -> str | None:
         """Takes this turn's reply from a script, within the request's token limit.
@@ -61,8 +64,16 @@ class StreamWriter(Writer):
     tools: Mapping[str, Shape]
     """Those that it offers, each with the least call that its schema allows."""
 
-    token_limit: int | None
     flaw: Flaw | None = None
+    keepalive = b": keep-alive\n\n"
+    garbage = b'data: {"id": "broken", "choi\n\n'
+    _shape_sent = False
+
+    def piece(self, text: str) -> str:
+        """A shaped answer goes out whole in the first chunk; the others keep the stream's rhythm."""
+        if self.shape:
+            text, self._shape_sent = "" if self._shape_sent else self.shape.text, True
+        return text
 
     def spoil(self, flaw: Flaw) -> None:
         self.flaw, shape = flaw, self.shape
@@ -108,7 +119,7 @@ class StreamWriter(Writer):
 
 class Route(NamedTuple):
     api: str
-    writer: Callable[[dict[str, Any], int], Writer] | None
+    writer: Callable[[dict[str, Any]], Writer] | None
     fixed: object = None
     """With no writer, the JSON that a GET receives, free of faults."""
 
@@ -117,19 +128,25 @@ class Dialect(NamedTuple):
     name: str
     route: Callable[[str], Route | None]
     paths: tuple[str, ...]
-    error: Callable[[int, str | None, str | None], bytes]
-    """The body for a status, a code and a message."""
-    headers: Callable[[], dict[str, str]]
-    """For every reply."""
+    error: Callable[[Refusal, str | None], bytes]
+    """The body for a refusal, with a message in place of the usual one."""
+    headers: Callable[[Sequence[Quota]], dict[str, str]]
+    """For every reply, given how its limits stand."""
     environment: Callable[[str], dict[str, str]]
     """The variables that point a program at an origin."""
     withheld: str
     """A pattern for the variables that would carry credentials, or lead requests elsewhere."""
 
 
-def table(holder: dict[str, Any], key: str, default: dict[str, Any] | None = None) -> dict[str, Any]:
-    value = holder.get(key)
-    return value if isinstance(value, dict) else default or {}
+def in_band(code: str) -> Refusal:
+    """What an error inside a reply would have been before the reply began."""
+    limited = dict.fromkeys((*QUOTA_CODES, "rate_limit_exceeded"), 429)
+    return Refusal((limited | {TOO_LONG: 400, OVERLOADED: 529}).get(code, 500), code=code)
+
+
+def usual_message(refusal: Refusal) -> str:
+    """For an API that has no field for a code."""
+    return f"{responses.get(refusal.status, 'Overloaded')}." + f" ({refusal.code})" * bool(refusal.code)
 
 
 def tokens(characters: int) -> int:
@@ -144,3 +161,9 @@ def unique_id(prefix: str) -> str:
 def sse(data: object, event: str = "") -> bytes:
     name = f"event: {event}\n" if event else ""
     return f"{name}data: {json.dumps(data)}\n\n".encode()
+
+
+def wall_time() -> float:
+    """Clients read a date against their wall clock, which only the skip clock moves."""
+    skipped: float = getattr(asyncio.get_running_loop(), "skipped", 0)
+    return time.time() + skipped

@@ -44,16 +44,20 @@ def minimal_instance(root: dict[str, Any]) -> object:
         kind = schema.get("type", "object")
         if isinstance(kind, list):
             kind = "null" if "null" in kind else kind[0]
+        # Gemini's schemas write types in capitals, and counts as text.
+        kind = kind.lower()
         if kind == "object":
             known = schema.get("properties", {})
             return {name: build(known.get(name, {}), depth + 1) for name in schema.get("required", ())}
         if kind == "array":
-            items = schema.get("prefixItems") or [schema.get("items")] * min(schema.get("minItems", 0), 1000)
+            items = schema.get("prefixItems") or [schema.get("items")] * min(
+                int(schema.get("minItems", 0)), 1000
+            )
             return [build(item, depth + 1) for item in items]
         if kind == "string":
             if "pattern" in schema and (found := _matching(schema)) is not None:
                 return found
-            return _FORMATS.get(schema.get("format", "")) or "x" * min(schema.get("minLength", 0), 1000)
+            return _FORMATS.get(schema.get("format", "")) or "x" * min(int(schema.get("minLength", 0)), 1000)
         if kind in ("integer", "number"):
             return _number(schema, kind == "integer")
         return False if kind == "boolean" else None
@@ -86,7 +90,7 @@ class _Least(Random):
 
 def _matching(schema: dict[str, Any]) -> str | None:
     """The shortest that is long enough. None if the library cannot follow the pattern."""
-    least = min(schema.get("minLength", 0), 1000)
+    least = min(int(schema.get("minLength", 0)), 1000)
     with contextlib.suppress(re.error, LookupError, ValueError, RecursionError):
         for more in range(least + 1):
             if len(text := Xeger(_Least(more)).xeger(schema["pattern"])) >= least:

@@ -6,19 +6,19 @@ import logging
 import re
 import socket
 from collections.abc import Awaitable, Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Protocol
 
 from aiohttp import web
 
-from chaosplay.clock.virtual import VirtualLoop
+from chaosplay.clock.virtual import Door, VirtualLoop
 from chaosplay.errors import InputError, stop_the_run
 from chaosplay.provider.provider import Provider, RequestKey
 from chaosplay.scenario.schema import Scenario
 from chaosplay.server import DIALECTS
-from chaosplay.server.dialect import BadRequest, Dialect, Route, Writer
+from chaosplay.server.dialect import BadRequest, Dialect, Route, Writer, tokens
 from chaosplay.server.wire import JSON, deliver
-from chaosplay.steps import Asked
+from chaosplay.steps import ANSWER, Asked, Refusal, Size
 from chaosplay.trace.events import PRIMARY
 from chaosplay.trace.requests import Delivery
 
@@ -52,8 +52,8 @@ class RequestTracker(Protocol):
 def error_response(
     status: int, message: str, code: str | None = None, dialect: Dialect = DIALECTS[0]
 ) -> web.Response:
-    body = dialect.error(status, code, message)
-    return web.Response(status=status, body=body, content_type=JSON, headers=dialect.headers())
+    body = dialect.error(Refusal(status, code=code), message)
+    return web.Response(status=status, body=body, content_type=JSON, headers=dialect.headers(()))
 
 
 class HttpServer:
@@ -66,7 +66,9 @@ class HttpServer:
         port: int = 0,
         control: Handler | None = None,
         wrap: Callable[[socket.socket], socket.socket] = lambda listener: listener,
+        door: Door | None = None,
     ) -> None:
+        """`door` is for virtual time alone."""
         self._tracker, self._control = tracker, control
         loop = asyncio.get_running_loop()
         self._server = web.Server(
@@ -78,7 +80,7 @@ class HttpServer:
         )
         self._listener: asyncio.Task[asyncio.Server] | None = None
         if isinstance(loop, VirtualLoop):
-            self.port = loop.listen(self._server)
+            self.port = loop.listen(self._server, door)
         else:
             bound = wrap(_bind(host, port))
             self.port = bound.getsockname()[1]
@@ -96,11 +98,10 @@ class HttpServer:
         await self._server.shutdown(1)
 
     async def _handle(self, request: web.BaseRequest) -> web.StreamResponse:
-        dialect, path = DIALECTS[0], PREFIX.sub("", request.path)
+        dialect, route, path = _routed(request.path)
         try:
-            for dialect in DIALECTS:
-                if route := dialect.route(path):
-                    return await self._answer(request, dialect, route)
+            if route:
+                return await self._answer(request, dialect, route)
             if self._control and path.startswith(CONTROL_PREFIX):
                 return await self._control(request)
             served = ", ".join(path for each in DIALECTS for path in each.paths)
@@ -125,12 +126,18 @@ class HttpServer:
         if request.method != method:
             return error_response(405, f"{request.path} takes {method}, not {request.method}.", None, dialect)
         if not route.writer:
-            return web.json_response(route.fixed, headers=dialect.headers())
+            return web.json_response(route.fixed, headers=dialect.headers(()))
         body = await request.read()
-        writer = route.writer(parse_object(body), len(body))
+        writer = route.writer(parse_object(body))
         provider, key, delivery, is_scripted = self._tracker.admit(request, route.api, body, writer)
         text = writer.follow(provider.settings.replies or ()) if is_scripted else None
         has_form = not is_scripted or bool(writer.shape and not writer.shape.custom)
+        load = provider.load
+        writer.prompt_tokens, writer.answer_tokens = (
+            load.prompt_tokens or tokens(len(body)),
+            load.answer_tokens,
+        )
+        size = Size(*writer.usage(text or ANSWER), writer.token_limit or 0) if is_scripted else Size()
         asked = Asked(
             writer.stream,
             route.api.partition("/")[0],
@@ -139,13 +146,24 @@ class HttpServer:
             text,
             writer.turn,
             has_form,
+            size,
         )
         exchange = provider.accept(key, asked)
         try:
-            return await deliver(request, exchange, dialect, writer, delivery)
+            # With no connection kept, each attempt has to make one.
+            return await deliver(request, exchange, dialect, writer, delivery, provider.fails_connections)
         finally:
             provider.leave(exchange)
             self._tracker.dismiss(delivery, exchange.fault)
+
+
+@lru_cache(maxsize=256)
+def _routed(whole_path: str) -> tuple[Dialect, Route | None, str]:
+    path = PREFIX.sub("", whole_path)
+    for dialect in DIALECTS:
+        if route := dialect.route(path):
+            return dialect, route, path
+    return DIALECTS[0], None, path
 
 
 def parse_object(body: bytes) -> dict[str, Any]:

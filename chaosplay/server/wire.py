@@ -1,15 +1,13 @@
 """Plays one exchange's steps as an HTTP response."""
 
-import asyncio
 import email.utils
-import time
 from http.client import responses
 from typing import cast
 
 from aiohttp import web
 
 from chaosplay.provider.exchange import Exchange
-from chaosplay.server.dialect import Dialect, StreamWriter, Writer
+from chaosplay.server.dialect import Dialect, StreamWriter, Writer, wall_time
 from chaosplay.steps import (
     ANSWER,
     Chunk,
@@ -29,21 +27,26 @@ JSON, HTML = "application/json", "text/html; charset=utf-8"
 
 
 async def deliver(
-    request: web.BaseRequest, exchange: Exchange, dialect: Dialect, writer: Writer, delivery: Delivery
+    request: web.BaseRequest,
+    exchange: Exchange,
+    dialect: Dialect,
+    writer: Writer,
+    delivery: Delivery,
+    closes: bool,
 ) -> web.StreamResponse:
     # Chunked, as any response without a length is: else a severed stream would look like a clean end.
     response = web.StreamResponse()
-    spoiled = False
+    spoiled, usual = False, dialect.headers(exchange.quotas) | ({"Connection": "close"} if closes else {})
     while True:
         outputs = await exchange.receive()
         first = outputs[0]
         delivery.sending(outputs)
         if isinstance(first, Refusal):
-            return _refusal(first, dialect, delivery)
+            return _refusal(first, dialect, usual, delivery)
         if isinstance(first, Head):
-            delivery.status, delivery.headers = 200, first.headers
+            delivery.status = 200
             kind = "text/event-stream" if writer.stream else HTML if first.html else JSON
-            headers = _merged({"Content-Type": kind, **dialect.headers()}, first.headers)
+            headers = {"Content-Type": kind, **usual}
             if first.flaw:
                 spoiled = True
                 writer.spoil(first.flaw)
@@ -88,21 +91,21 @@ def _streamed(output: Output, writer: StreamWriter) -> bytes:
         return writer.chunk(output.text)
     if isinstance(output, Finish):
         return writer.finish(output.text)
-    if output is Signal.GARBAGE:
-        return b'data: {"id": "broken", "choi\n\n'
-    return b": keep-alive\n\n" if output is Signal.FILLER else b""
+    return (
+        writer.garbage if output is Signal.GARBAGE else writer.keepalive if output is Signal.FILLER else b""
+    )
 
 
-def _refusal(refusal: Refusal, dialect: Dialect, delivery: Delivery) -> web.Response:
-    body = html_page(refusal.status) if refusal.html else dialect.error(refusal.status, refusal.code, None)
+def _refusal(refusal: Refusal, dialect: Dialect, usual: dict[str, str], delivery: Delivery) -> web.Response:
+    body = html_page(refusal.status) if refusal.html else dialect.error(refusal, None)
     headers = refusal.headers
     if refusal.retry_date_in is not None:
-        # Clients read a date against their wall clock, which only the skip clock moves.
-        wall = time.time() + getattr(asyncio.get_running_loop(), "skipped", 0)
-        headers += (("Retry-After", email.utils.formatdate(wall + refusal.retry_date_in, usegmt=True)),)
+        headers += (
+            ("Retry-After", email.utils.formatdate(wall_time() + refusal.retry_date_in, usegmt=True)),
+        )
     delivery.ending, delivery.status, delivery.headers = refusal.status, refusal.status, headers
     delivery.hopeless = is_hopeless(refusal.status, refusal.visible_code)
-    usual = {"Content-Type": HTML if refusal.html else JSON, **dialect.headers()}
+    usual = {"Content-Type": HTML if refusal.html else JSON, **usual}
     return web.Response(status=refusal.status, body=body, headers=_merged(usual, headers))
 
 

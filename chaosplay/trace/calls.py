@@ -1,6 +1,7 @@
 """One call, as its events describe it."""
 
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from chaosplay.trace.events import Ending, LayerActed, Met, Outcome, WaitSource
@@ -21,6 +22,7 @@ class Attempt:
     ending: int | Ending | None = None
     hopeless: bool = False
     met: Met = None
+    ended_by_gateway: bool = False
     chunks: list[float] = field(default_factory=list)
 
     @property
@@ -69,6 +71,17 @@ class Call:
     attempts: list[Attempt] = field(default_factory=list)
     backoffs: list[Backoff] = field(default_factory=list)
     actions: list[LayerActed] = field(default_factory=list)
+    costs: dict[int, float] | None = None
+    """By step, of the last reply that it received."""
+
+    @property
+    def useful_cost(self) -> float:
+        """One reply for each step, and only if the call was answered."""
+        return sum(self.costs.values()) if self.costs and self.answered else 0.0
+
+    @property
+    def is_hedged(self) -> bool:
+        return any(acted.action == "hedge" for acted in self.actions)
 
     @property
     def left_running(self) -> bool:
@@ -85,9 +98,10 @@ class Call:
             return False
         if self.end is not None and (attempt.end or 0) > self.end:
             return False
-        following = self.attempts[attempt.number + 1 : attempt.number + 2]
-        if following:
-            return following[0].step > attempt.step
+        for later in islice(self.attempts, attempt.number + 1, None):
+            # A hedge that began meanwhile, and was cancelled, is no sign that this one failed.
+            if later.ending == 200 or later.start >= (attempt.end or 0) or not self.is_hedged:
+                return later.step > attempt.step
         return self.answered
 
     def spans(self) -> list[dict[str, Any]]:

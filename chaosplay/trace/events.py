@@ -8,12 +8,12 @@ Outcome = Literal["ok", "degraded", "error", "rejected", "wrong", "hung"]
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 BreakerState = Literal["closed", "open", "half_open"]
 Action = Literal[
-    "deadline", "left_running", "rejected", "probe", "fallback", "gave_up", "refused", "no_budget"
+    "deadline", "left_running", "rejected", "probe", "fallback", "gave_up", "refused", "no_budget", "hedge"
 ]
 
 
 WaitSource = Literal["backoff", "retry-after", "retry-after-ms", "inferred", "queue"]
-Met = int | Literal["healthy", "rate limit", "queue full"] | None
+Met = int | Literal["healthy", "rate limit", "token limit", "queue full"] | None
 """What a request met: a number is the index of a fault. None is not known."""
 PRIMARY = "primary"
 
@@ -24,6 +24,7 @@ class Ending(StrEnum):
     TIMEOUT = "timeout"
     POOL_TIMEOUT = "pool timeout"
     NO_CONNECTION = "no connection"
+    CONNECT_TIMEOUT = "connect timeout"
     RESET = "reset"
     CUT = "cut"
     CANCELLED = "cancelled"
@@ -120,6 +121,32 @@ class RequestArrived(NamedTuple):
     met: Met = None
 
 
+class ConnectionFailed(NamedTuple):
+    """An attempt met a fault before it became a request."""
+
+    at: float
+    provider: str
+    call: int | None
+    met: Met
+
+
+class GatewayGaveUp(NamedTuple):
+    at: float
+    provider: str
+    call: int | None
+
+
+class Billed(NamedTuple):
+    """All that a request costs, also for work that goes on without its client."""
+
+    at: float
+    provider: str
+    call: int | None
+    step: int
+    cost: float
+    received: bool
+
+
 class RequestAbandoned(NamedTuple):
     at: float
     provider: str
@@ -167,6 +194,9 @@ Event = (
     | LayerActed
     | CallEnded
     | RequestArrived
+    | ConnectionFailed
+    | GatewayGaveUp
+    | Billed
     | RequestAbandoned
     | WorkWasted
     | QueueChanged

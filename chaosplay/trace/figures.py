@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from chaosplay.text import number, percent, seconds
+from chaosplay.text import money, number, percent, seconds
 
 
 class Figure(NamedTuple):
@@ -22,6 +22,7 @@ FIGURES = {
     "success": Figure("success", percent, more_is_better=True),
     "answered": Figure("answered", percent, more_is_better=True),
     "amplification": Figure("amplification", lambda factor: f"{number(factor)}×"),
+    "cost": Figure("cost", money),
     "max": Figure("slowest"),
     "worst_case": Figure("worst case"),
     "cold_start": Figure("cold start"),

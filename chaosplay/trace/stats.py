@@ -48,6 +48,10 @@ class Summary:
     p99: float | None
     max: float | None
     cold_start: float | None = None
+    cost: float | None = None
+    """None where no request met a price."""
+    wasted_cost: float | None = None
+    """All but one reply for each step of the calls that were answered."""
 
     @property
     def success(self) -> float:
@@ -67,6 +71,9 @@ class Totals:
     wasted: float = 0.0
     waiting: float = 0.0
     by_backup: int = 0
+    bills: int = 0
+    cost: float = 0.0
+    useful_cost: float = 0.0
 
     def combined(self, other: "Totals", how: Callable[[Any, Any], Any]) -> "Totals":
         return Totals(*map(how, vars(self).values(), vars(other).values()))

@@ -28,6 +28,7 @@ class Trace:
         # Sorted moments, so that a chart counts any stretch of time with two bisections.
         self.first_requests: list[float] = []
         self.retry_requests: list[float] = []
+        self.gateway_cuts: list[float] = []
         self.ends: dict[e.Outcome, list[float]] = {outcome: [] for outcome in e.OUTCOMES}
         self.queue: list[tuple[float, int]] = []
         self.firsts: dict[str, tuple[float, Call]] = {}
@@ -83,10 +84,18 @@ class Trace:
             call.attempts[event.attempt].sent = event.at
         elif type(event) is e.DeadlineSet:
             call.deadline = event.expires
+        elif type(event) is e.ConnectionFailed:
+            call.attempts[-1].met = event.met
+        elif type(event) is e.GatewayGaveUp:
+            self.firsts.setdefault("gateway", (event.at, call))
+            self.gateway_cuts.append(event.at)
+            waiting = (each for each in call.attempts if each.end is None and each.provider == event.provider)
+            for attempt in islice(waiting, 1):
+                attempt.ended_by_gateway = True
         elif type(event) is e.LayerActed:
             call.actions.append(event)
             self.firsts.setdefault(event.action, (event.at, call))
-            if not call.left_running:
+            if not (call.left_running or event.action == "hedge"):
                 _end_backoff(call, event.at)
         else:
             if type(event) is e.RequestArrived:
@@ -94,8 +103,15 @@ class Trace:
                 call.late_requests += call.end is not None
                 if call.attempts:
                     call.attempts[-1].met = event.met
+                if type(event.met) is str:
+                    self.firsts.setdefault(event.met, (event.at, call))
+            elif type(event) is e.Billed and event.received:
+                # A program's call may be dated back to before its last reply has ended.
+                before, call.costs = call.useful_cost, (call.costs or {}) | {event.step: event.cost}
+                self.totals.useful_cost += self.every * (call.useful_cost - before)
             elif type(event) is e.CallEnded:
                 _end_call(call, event)
+                self.totals.useful_cost += self.every * call.useful_cost
                 self.firsts.setdefault(event.outcome, (event.at, call))
             return False
         return True
@@ -123,6 +139,10 @@ class Trace:
                 self.deepest_queue = max(self.deepest_queue, event.depth)
         elif type(event) is e.RequestAbandoned:
             self.totals.abandoned += 1
+        elif type(event) is e.Billed:
+            self.totals.bills += 1
+            self.totals.cost += event.cost
+            self.totals.useful_cost += event.cost * (event.call is None and event.received)
         elif type(event) is e.WorkWasted:
             self.totals.wasted += event.seconds
         elif type(event) is e.BreakerChanged:
@@ -145,7 +165,7 @@ class Trace:
         for call in gone:
             del self.calls[call]
         del self.in_order[:count]
-        for moments in (self.first_requests, self.retry_requests, *self.ends.values()):
+        for moments in (self.first_requests, self.retry_requests, self.gateway_cuts, *self.ends.values()):
             del moments[: bisect_left(moments, since)]
         del self.queue[: max(0, bisect_left(self.queue, (since, 0)) - 1)]
         del self.breaker[: max(0, sum(change.at < since for change in self.breaker) - 1)]
@@ -205,20 +225,24 @@ class Trace:
             samples=len(ordered),
             mean=e.microseconds(totals.waiting / totals.outcomes.total()) if ordered else None,
             cold_start=cold_start,
+            cost=round(totals.cost, 9) if totals.bills else None,
+            wasted_cost=round(max(0, totals.cost - totals.useful_cost), 9) if totals.bills else None,
             **latency,
         )
 
 
 def _end_backoff(call: Call, at: float) -> None:
     if call.backoffs and (backoff := call.backoffs[-1]).end is None:
-        # Threads left running overlap, so the next event may belong to another of them.
-        overlapping = call.actions and call.left_running and backoff.planned is not None
+        # Hedges and threads left running overlap, so the next event may belong to another of them.
+        overlapping = call.actions and backoff.planned is not None and (call.left_running or call.is_hedged)
         backoff.end = e.microseconds(backoff.start + (backoff.planned or 0)) if overlapping else at
 
 
 def _end_call(call: Call, event: e.CallEnded) -> None:
     if not call.left_running:
         _end_backoff(call, event.at)
+        for wait in call.backoffs if call.actions else ():
+            wait.end = min(event.at, wait.end or 0)
     call.end, call.duration, call.outcome = event.at, event.duration, event.outcome
     call.error, call.reason, call.content = event.error, event.reason, event.content
     call.repeated = event.repeated

@@ -12,7 +12,7 @@ from chaosplay.model.jitter import Jitter
 from chaosplay.model.simulation import simulate
 from chaosplay.model.worst_case import worst_case
 from chaosplay.scenario.document import checked
-from chaosplay.steps import HOPELESS_CODES
+from chaosplay.steps import QUOTA_CODES, TOO_LONG
 from chaosplay.trace.trace import Trace
 from tests.support.differential import MISSED, disagreements
 from tests.support.random_scenarios import crowded_pool, random_scenario
@@ -25,13 +25,21 @@ def assert_agreement(scenario):
     assert (found, kind == MISSED) == ([], False)
 
 
-@pytest.mark.parametrize("library", LIBRARIES)
-@pytest.mark.parametrize(
-    ("api", "stream"), [("chat", False), ("chat", True), ("responses", False), ("responses", True)]
-)
+APIS = [
+    (name, api)
+    for name, each in LIBRARIES.items()
+    for api in ("chat", "responses")[: 2 - ("api" in each.lacks)]
+]
+
+
+@pytest.mark.parametrize(("library", "api"), APIS)
+@pytest.mark.parametrize("stream", [False, True])
 def test_every_error_has_the_name_and_the_retries_that_the_profile_gives(library, api, stream):
-    codes = [{}, *({"code": code} for code in (*HOPELESS_CODES[-3:], "server_error", "odd"))]
-    kinds = [*(status(number) for number in (400, 402, 404, 422, 429, 500)), {"kind": "inband_error"}]
+    codes = [{}, *({"code": code} for code in (*QUOTA_CODES[-2:], TOO_LONG, "server_error", "odd"))]
+    kinds = [
+        *(status(number) for number in (400, 402, 404, 413, 422, 429, 500, 501, 529)),
+        {"kind": "inband_error"},
+    ]
     inner = [retry("middleware", retries=1, delay=0, on_failure="error")] * (library == "langchain")
     layers = [*inner, retry(retries=1, on="transient")]
     # One call a second, each in a fault's window of its own.

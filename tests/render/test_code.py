@@ -1,11 +1,13 @@
 """The take-home code, run with the real libraries against the server, must send what the playground did."""
 
+import itertools
 import os
 import threading
 from contextlib import nullcontext
 from contextvars import ContextVar
 from unittest import mock
 
+import aiohttp
 import httpx
 import httpx2
 import pytest
@@ -16,19 +18,19 @@ from chaosplay.clock.spec import INSTANT, REAL
 from chaosplay.clock.virtual import waiting_for_pool
 from chaosplay.layers.call import Reply
 from chaosplay.layers.fallback import Fallback
-from chaosplay.live.real_clients import _OwnRequests
+from chaosplay.live.real_clients import serving
 from chaosplay.live.run import LiveRun
-from chaosplay.provider.provider import REQUEST_KEY_HEADER
+from chaosplay.provider.provider import REQUEST_KEY_HEADER, Dialling, RequestKey, dialling
 from chaosplay.render.code.program import python_for
 from chaosplay.scenario.document import checked
-from chaosplay.server.http import HttpServer
+from chaosplay.server import DIALECTS
 from chaosplay.trace.events import RequestArrived
 from chaosplay.trace.trace import Trace
 from tests.support.random_scenarios import random_scenario
 from tests.support.scenarios import PRESETS, keys_of, preset_run, retry, status
 
 current = ContextVar("turn")
-used_transports = set()
+used_transports, used_sessions = set(), set()
 
 
 class GeneratedCode:
@@ -43,7 +45,7 @@ class GeneratedCode:
         return 0.0
 
     def connect(self, settings, provider):
-        self.servers[provider.name] = HttpServer(_OwnRequests(provider))
+        self.servers[provider.name] = serving(provider)
         return self.call
 
     def load(self):
@@ -53,14 +55,15 @@ class GeneratedCode:
         urls = {
             f"BACKUP_{at + 1}_BASE_URL": f"{self.servers[name].origin}/v1" for at, name in enumerate(backups)
         }
-        urls["OPENAI_BASE_URL"] = f"{self.servers['primary'].origin}/v1"
-        os.environ.update(urls, OPENAI_API_KEY="unused", NO_PROXY="*", no_proxy="*")
+        for dialect in DIALECTS:
+            urls |= dialect.environment(self.servers["primary"].origin)
+        os.environ.update(urls, NO_PROXY="*", no_proxy="*")
         exec(python_for(self.scenario), self.names)
 
     async def call(self, turn):
         if "call" not in self.names:
             self.load()
-        current.set(turn)
+        current.set((turn, self.scenario.client.asked))
         function = self.names["call"]
         try:
             answer = await (
@@ -74,8 +77,18 @@ class GeneratedCode:
         # The code leaves its client open, and LangChain would hand that to the next test's loop.
         while used_transports:
             await used_transports.pop().aclose()
+        while used_sessions:
+            await used_sessions.pop().close()
         for front in self.servers.values():
             await front.close()
+
+
+def stamp():
+    turn, asked = current.get()
+    key = RequestKey(turn.call, turn.step, turn.tries)
+    turn.tries += 1
+    dialling.set(Dialling(key, asked, itertools.count()))
+    return {REQUEST_KEY_HEADER: " ".join(map(str, key))}
 
 
 @pytest.fixture(autouse=True)
@@ -91,9 +104,7 @@ def same_draws(monkeypatch):
             if REQUEST_KEY_HEADER in request.headers:
                 return await send(self, request)
             used_transports.add(self)
-            turn = current.get()
-            request.headers[REQUEST_KEY_HEADER] = f"{turn.call} {turn.step} {turn.tries}"
-            turn.tries += 1
+            request.headers.update(stamp())
             request.extensions["trace"] = connected
             waiting_for_pool.set(True)
             try:
@@ -102,6 +113,14 @@ def same_draws(monkeypatch):
                 waiting_for_pool.set(False)
 
         monkeypatch.setattr(transport, "handle_async_request", stamped)
+
+    def request(session, headers, send=aiohttp.ClientSession.request, **options):
+        if not session.trace_configs:
+            used_sessions.add(session)
+            headers = headers | stamp()
+        return send(session, headers=headers, **options)
+
+    monkeypatch.setattr(aiohttp.ClientSession, "request", request)
 
 
 def run_code(scenario, original):

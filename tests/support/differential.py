@@ -1,6 +1,6 @@
 """Real clients against the model.
 
-For a large sample: python -m tests.support.differential FIRST LAST [pool]
+For a large sample: python -m tests.support.differential FIRST LAST [pool] [LIBRARY]
 """
 
 import json
@@ -42,6 +42,10 @@ def disagreements(scenario):
     found += [
         f"{name}: {getattr(measured.summary(), name)} not in {prediction.range(name)}" for name in misses
     ]
+    if prediction.runs == 1 and measured.summary().wasted_cost != prediction.timeline.summary().wasted_cost:
+        found.append(
+            f"wasted {measured.summary().wasted_cost}, not {prediction.timeline.summary().wasted_cost}"
+        )
     for call in measured.in_order:
         expected = prediction.timeline.calls[call.id]
         if story(call) != story(expected):
@@ -60,9 +64,9 @@ def disagreements(scenario):
 
 if __name__ == "__main__":
     tally = Counter()
-    make = crowded_pool if sys.argv[3:] == ["pool"] else random_scenario
+    make = crowded_pool if "pool" in sys.argv else random_scenario
     for seed in range(int(sys.argv[1]), int(sys.argv[2])):
-        scenario = make(seed)
+        scenario = make(seed, *set(sys.argv[3:]) - {"pool"})
         kind, found = disagreements(scenario)
         tally[kind] += 1
         if found or kind == MISSED:

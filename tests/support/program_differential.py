@@ -19,7 +19,7 @@ from tests.support.random_scenarios import random_scenario
 
 # CPU time counts on the skip clock: so much is allowed for a call, and for each of its attempts.
 CPU_A_CALL, CPU_AN_ATTEMPT = 1.0, 0.15
-LIMITS = ("timeout", "chunk_timeout", "limit")
+LIMITS = ("timeout", "chunk_timeout", "limit", "after", "idle", "total")
 # The healthy call gets a copy of its own, since it would leave a throttle or a budget used.
 AS_A_FUNCTION = """
 import runpy
@@ -32,24 +32,32 @@ async def outside(url):
 """
 
 
-def spread_out(value, name=""):
+def spread_out(value, name="", factor=1.37):
     """With limits off the round numbers, since on a real network a tie can go either way."""
     if isinstance(value, dict):
-        return {key: spread_out(item, name if name == "timeout" else key) for key, item in value.items()}
+        return {
+            key: spread_out(item, name if name == "timeout" else key, factor) for key, item in value.items()
+        }
     if isinstance(value, list):
-        return [spread_out(item, name) for item in value]
-    return value * 1.37 if name in LIMITS and isinstance(value, float) else value
+        return [spread_out(item, name, factor) for item in value]
+    return value * factor if name in LIMITS and isinstance(value, float) else value
 
 
 def comparable(seed):
     """One call, or two in a row: of overlapping calls, only the totals are known from outside."""
-    keys = random_scenario(seed).to_dict()
-    keys["load"] = {"calls": min(2, keys["load"].get("calls", 1)), "steps": keys["load"]["steps"]}
+    scenario = random_scenario(seed)
+    keys, load = scenario.to_dict(), scenario.load
+    # Draws are keyed by step. From outside, the step after a flawed answer looks like a retry.
+    keys["load"] = {"calls": min(2, load.calls or 1), "steps": 1 if scenario.has_chance else load.steps}
+    keys["load"] |= {"prompt_tokens": load.prompt_tokens, "answer_tokens": load.answer_tokens}
     keys["client"] = spread_out(keys["client"])
     keys["horizon"] += 0.77
     for server in (keys["server"], *keys["backups"].values()):
         # Take-home code asks for no schema, and for a model of another name.
-        server["faults"] = [each | {"model": None} for each in server["faults"] if each["kind"] != "invalid"]
+        # No connection can be failed on a real socket.
+        staged = (each for each in server["faults"] if each["kind"] not in ("invalid", "refuse", "blackhole"))
+        server["faults"] = [each | {"model": None} for each in staged]
+        server["gateway"] = spread_out(server.get("gateway"), factor=1.19)
     return checked(keys)
 
 

@@ -7,6 +7,7 @@ a retry) are common: that is where a model and a library are most likely to part
 import random
 
 from chaosplay.layers import LAYERS
+from chaosplay.libraries import LIBRARIES
 from chaosplay.scenario.document import ScenarioError, checked
 from chaosplay.scenario.faults import FAULTS, MidReply
 
@@ -27,7 +28,8 @@ HEADERS = [
     {"Content-Type": "text/plain"},
 ]
 CODES = ["insufficient_quota", "credit_balance_exhausted", "context_length_exceeded", "server_error", "odd"]
-DELAYS = [0, 0.1, 0.5, 1, 2, 5, 40, {"p50": 1, "p95": 6}]
+GATEWAYS = [{"idle": 1}, {"idle": 5, "status": 524}, {"total": 2}, {"idle": 2, "total": 5, "status": 408}]
+DELAYS = [0, 0.1, 0.5, 1, 2, 5, 40, {"p50": 1, "p95": 6}, {"p50": 0.5, "p95": 1, "p99": 30}]
 
 
 def some(dice, chance, **options):
@@ -38,21 +40,28 @@ def fault(dice):
     kind = dice.choice([*FAULTS, *["status"] * 3, "stall", "hang"])
     keys = {"kind": kind, **some(dice, 0.3, first=[1, 2, 3, 5], probability=[0.3, 0.7])}
     keys |= some(dice, 0.15, until=[3, 5, 12], **{"from": [0.5, 1, 2]})
-    keys |= some(dice, 0.05, skip=[1, 2], model=["chaos*", "other"], api=["chat", "responses"])
+    keys |= some(
+        dice, 0.05, skip=[1, 2], model=["chaos*", "other"], api=["chat", "responses", "messages", "gemini"]
+    )
     if kind == "status":
-        keys["status"] = dice.choice([400, 401, 402, 403, 404, 408, 409, 422, 429, 429, 500, 502, 503])
+        keys["status"] = dice.choice(
+            [400, 401, 402, 403, 404, 408, 409, 422, 429, 429, 500, 502, 503, 504, 529]
+        )
+        keys |= some(dice, 0.15, delay=[0, 0.1, 3])
         keys |= some(dice, 0.35, headers=HEADERS, code=CODES, body=["html", "json"])
         keys |= some(dice, 0.08, retry_after_date=[2, 30, 120, 3600])
     elif kind == "slow":
         keys["delay"] = dice.choice(DELAYS)
+    elif kind == "think":
+        keys |= {"duration": dice.choice([1, 4, 12]), **some(dice, 0.7, keepalive=[1, 2])}
     elif kind == "freeze":
         keys["until"] = dice.choice([3, 5, 12])
     elif issubclass(FAULTS[kind], MidReply):
         keys |= some(dice, 0.8, after=[0, 1, 3, 5, 9])
     if kind == "stall":
-        keys |= some(dice, 0.6, duration=[0, 1, 2, 5, 130], keepalive=[1, 2, 5])
+        keys |= some(dice, 0.6, duration=[0, 1, 2, 5, 130, 299], keepalive=[1, 2, 5])
     if kind == "inband_error":
-        keys |= some(dice, 0.6, code=[*CODES, "rate_limit_exceeded"])
+        keys |= some(dice, 0.6, code=[*CODES, "rate_limit_exceeded", "overloaded_error"])
     return keys
 
 
@@ -61,6 +70,8 @@ def server(dice):
     keys |= some(
         dice, 0.08, slots=[1, 2], queue=[0, 2], finish_abandoned=[False], rate_limit=["2/s", "3/min"]
     )
+    keys |= some(dice, 0.1, token_limit=["500/s", "2000/s", "3000/min"], gateway=GATEWAYS)
+    keys |= some(dice, 0.4, window=["fixed"], price=[{"input": 2, "output": 10}])
     return {**keys, "faults": [fault(dice) for _ in range(dice.choice([0, 1, 1, 1, 2, 3]))]}
 
 
@@ -83,18 +94,24 @@ def layer(dice):
     if kind == "deadline":
         return {"kind": kind, "limit": dice.choice([1, 2, 5, 10, 30]), **some(dice, 0.3, scope=["call"])}
     if kind == "throttle":
-        return {"kind": kind, **some(dice, 0.7, concurrency=[1, 2], rate=[0.5, 2, "3/min"])}
+        return {
+            "kind": kind,
+            **some(dice, 0.7, concurrency=[1, 2], rate=[0.5, 2, "3/min"]),
+            **some(dice, 0.3, tokens=["2000/s"]),
+        }
+    if kind == "hedge":
+        return {"kind": kind, "after": dice.choice([0.5, 1, 2, 5]), **some(dice, 0.3, budget=[0.1])}
     if kind == "breaker":
         return {"kind": kind, **some(dice, 0.7, threshold=[1, 2], cooldown=[1, 5], probes=[1, 2])}
     return {"kind": kind, **(some(dice, 0.7, to=["second"]) if kind == "fallback" else {})}
 
 
-def client(dice):
-    library = dice.choice(["openai", "langchain", "langchain", "httpx"])
+def client(dice, library):
+    library = library or dice.choice([*LIBRARIES, "langchain"])
     keys = {"library": library, "api": dice.choice(["chat", "responses"]), "stream": dice.random() < 0.5}
     timeouts = [0.5, 1, 2, 5, 30, "none", {"read": 2}, {"connect": 1, "pool": 1}, [3, 5]]
     keys |= some(dice, 0.75, timeout=timeouts, max_retries=[0, 1, 2, 3]) | some(dice, 0.08, pool=[1, 2])
-    layers = []
+    keys, layers = {name: value for name, value in keys.items() if name not in LIBRARIES[library].lacks}, []
     if library == "langchain":
         keys |= some(dice, 0.4, chunk_timeout=[1, 2, 5, "none"], require_finish_signal=[True, True, False])
         vias = dice.choices(["middleware", "with_retry"], k=dice.choice([0, 0, 1, 1, 1, 2]))
@@ -102,9 +119,11 @@ def client(dice):
     return {**keys, "layers": layers + [layer(dice) for _ in range(dice.choice([0, 0, 1, 1, 2, 3]))]}
 
 
-def crowded_pool(seed):
+def crowded_pool(seed, library=None):
     """A random scenario whose calls queue for their connections, which few do by chance."""
-    dice, keys = random.Random(f"pool {seed}"), random_scenario(seed).to_dict()
+    dice = random.Random(f"pool {seed}")
+    library = library or dice.choice([name for name, each in LIBRARIES.items() if "pool" not in each.lacks])
+    keys = random_scenario(seed, library).to_dict()
     keys["client"]["pool"] = dice.choice([1, 2])
     keys["load"] = {
         "calls": 6,
@@ -114,14 +133,15 @@ def crowded_pool(seed):
     return checked(keys)
 
 
-def random_scenario(seed):
+def random_scenario(seed, library=None):
     dice = random.Random(seed)
     while True:
         load = some(dice, 0.35, calls=[2, 3, 6], steps=[2, 3])
+        load |= {"prompt_tokens": dice.choice([200, 1000]), "answer_tokens": dice.choice([100, 1500])}
         load |= dice.choice([{}, {}, {"concurrency": 3}, {"rate": 1}, {"rate": 0.5, "arrivals": "poisson"}])
-        keys = {"server": server(dice), "backups": {"second": server(dice)}, "client": client(dice)}
+        keys = {"server": server(dice), "backups": {"second": server(dice)}, "client": client(dice, library)}
         try:
-            scenario = checked({**keys, "load": load, "seed": seed, "horizon": dice.choice([60, 300])})
+            scenario = checked({**keys, "load": load, "seed": seed, "horizon": dice.choice([60, 300, 400])})
         except ScenarioError:
             continue
         if scenario.most_requests_per_call <= 60:

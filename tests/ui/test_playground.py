@@ -301,3 +301,12 @@ async def test_a_cure_brings_the_knob_that_it_changed_into_view(user):
     await user.settled()
     assert user.screen.knobs.current.path in user.session.marked
     assert f"*{user.screen.knobs.current.label}" in user.text().replace("* ", "*")
+
+
+@using(lambda: playground("come-back-tomorrow"))
+async def test_one_key_plays_every_library_and_the_arrows_pick_one(user):
+    await user.press("L")
+    await user.sees("gemini")
+    await user.press("down", "down", "enter")
+    await user.until(lambda: user.session.result.complete)
+    assert user.session.result.scenario.client.library in ("httpx", "anthropic")

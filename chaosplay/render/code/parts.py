@@ -28,12 +28,12 @@ def common_options(source: Source, client: Client, variable: str, http: str) -> 
 
 
 def sdk_options(source: Source, client: Client, variable: str, http_client: str) -> dict[str, str]:
-    """For the openai SDK and what is built on it. `http_client` names the argument that takes its pool."""
+    """For the openai and anthropic SDKs. `http_client` names the argument that takes the pool."""
     options = common_options(source, client, variable, "httpx2") | literals(max_retries=client.max_retries)
     if client.pool:
-        source.needs("openai", "httpx2")
+        source.needs(sdk := client.profile.vendor.name, "httpx2")
         limits = f"limits=httpx2.Limits(max_connections={client.pool})"
-        options[http_client] = f"openai.Default${{Async}}HttpxClient({limits})"
+        options[http_client] = f"{sdk}.Default${{Async}}HttpxClient({limits})"
     return options
 
 

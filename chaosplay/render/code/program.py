@@ -12,7 +12,8 @@ from chaosplay.text import printable
 def python_for(scenario: Scenario) -> str:
     client, source = scenario.client, Source(scenario.client.sync)
     write = importlib.import_module(f"chaosplay.render.code.{client.library}_code").write
-    source.add('MODEL = "gpt-5-mini"  # or yours')
+    vendor = client.profile.vendor
+    source.add(f'MODEL = "{vendor.model}"  # or yours')
     write(source, client, "client")
     # Users' names for their backups stay out of the code, but for a comment.
     backups = list(dict.fromkeys(layer.backup for layer in client.layers if layer.backup))
@@ -30,7 +31,7 @@ def python_for(scenario: Scenario) -> str:
     source.add(f'if __name__ == "__main__":\n    print({run})', *["asyncio"] * (not client.sync))
     # The title is quoted and goes on the third line, where it cannot be read as an encoding declaration.
     whose = f"The client of {printable(scenario.title)[:200]!r}" if scenario.title else "A scenario's client"
-    return f"# Reads OPENAI_API_KEY, and OPENAI_BASE_URL if it is set.\n#\n# {whose}.\n{source}"
+    return f"# Reads {', and '.join(vendor.variables)} if it is set.\n#\n# {whose}.\n{source}"
 
 
 def _add_call(source: Source, scenario: Scenario, backups: list[str]) -> None:
@@ -46,7 +47,15 @@ def _add_call(source: Source, scenario: Scenario, backups: list[str]) -> None:
         backup = f"ask_backup_{backups.index(layer.backup) + 1}" if layer.backup else ""
         head = f"${{async}}def {name}({parameters}):"
         layer.write(
-            source, Wrapper(name, head, f"${{await}}{inner}({arguments})", f"{inner}, {arguments}", backup)
+            source,
+            Wrapper(
+                name,
+                head,
+                f"${{await}}{inner}({arguments})",
+                f"{inner}, {arguments}",
+                backup,
+                scenario.tokens_a_step,
+            ),
         )
         inner, arguments = name, parameters
     lines, step = ["began = now()"] * timed, f"${{await}}{inner}({arguments})"

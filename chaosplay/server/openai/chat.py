@@ -5,22 +5,26 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from chaosplay.server.dialect import REFUSAL, BadRequest, StreamWriter, sse, table, tokens, unique_id
+from chaosplay.server.dialect import REFUSAL, BadRequest, StreamWriter, sse, unique_id
 from chaosplay.server.openai.errors import inband_error_object
-from chaosplay.server.openai.request import Offered, model_of, shape_of, token_limit_of, turns_in
+from chaosplay.server.openai.request import model_of, shape_of, tools_of
+from chaosplay.server.tools import table, token_limit_of, turns_in
 
 
 class Chat(StreamWriter):
-    def __init__(self, body: dict[str, Any], size: int) -> None:
+    def __init__(self, body: dict[str, Any]) -> None:
         if not isinstance(body.get("messages"), list):
             raise BadRequest("'messages' is required, and must be an array.")
         self.stream = body.get("stream") is True
         self._wants_usage = self.stream and table(body, "stream_options").get("include_usage") is True
-        self._size, self.shape = size, shape_of(body, table(body, "response_format"))
-        self.model, self.tools, self.turn = model_of(body), Offered(body), turns_in(body["messages"])
+        self.model, self.turn, self.tools = (
+            model_of(body),
+            turns_in(body["messages"]),
+            (tools := tools_of(body)),
+        )
+        self.shape = shape_of(body, tools, table(body, "response_format"))
         self.token_limit = token_limit_of(body, "max_completion_tokens", "max_tokens")
         self._head = {"id": unique_id("chatcmpl-"), "created": int(time.time()), "model": self.model}
-        self._shape_sent = False
         self._choices = body.get("n") or 1
         if type(self._choices) is not int or not 1 <= self._choices <= 128:
             raise BadRequest("'n' must be from 1 to 128.")
@@ -47,9 +51,8 @@ class Chat(StreamWriter):
         )
 
     def chunk(self, text: str) -> bytes:
-        # A shaped answer goes out whole in the first chunk; the others keep the stream's rhythm.
-        sent, self._shape_sent = self._shape_sent, bool(self.shape)
-        return self._delta(lambda: {} if sent else self._content(text, index=0))
+        text = self.piece(text)
+        return self._delta(lambda: self._content(text, index=0) if text else {})
 
     def finish(self, text: str) -> bytes:
         usage = self._envelope("chat.completion.chunk", dict) | {"choices": [], "usage": self._usage(text)}
@@ -78,6 +81,6 @@ class Chat(StreamWriter):
         return {**self._head, "object": kind, "choices": choices, "usage": None}
 
     def _usage(self, text: str) -> dict[str, int]:
-        read = tokens(self._size)
-        written = self._choices * tokens(len(self.shape.text if self.shape else text))
+        read, written = self.usage(text)
+        written *= self._choices
         return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}

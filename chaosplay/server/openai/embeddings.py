@@ -8,7 +8,7 @@ import struct
 from hashlib import shake_128
 from typing import Any
 
-from chaosplay.server.dialect import BadRequest, Writer, tokens
+from chaosplay.server.dialect import BadRequest, Writer
 from chaosplay.server.openai.errors import inband_error_object
 from chaosplay.server.openai.request import model_of
 
@@ -17,8 +17,8 @@ _CENTRED = [byte - 127.5 for byte in range(256)]
 
 
 class Embeddings(Writer):
-    def __init__(self, body: dict[str, Any], size: int) -> None:
-        given, self.model, self._size = body.get("input"), model_of(body), size
+    def __init__(self, body: dict[str, Any]) -> None:
+        given, self.model = body.get("input"), model_of(body)
         if not isinstance(given, str | list) or not given:
             raise BadRequest("'input' is required, and must be a string or an array.")
         inputs = [given] if isinstance(given, str) or isinstance(given[0], int) else given
@@ -31,6 +31,9 @@ class Embeddings(Writer):
         self._items: list[bytes] = []
         self._packed = body.get("encoding_format") == "base64"
 
+    def usage(self, text: str) -> tuple[int, int]:
+        return self.prompt_tokens, 0
+
     async def prepare(self) -> None:
         for index, item in enumerate(self._inputs):
             vector = self._vector(shake_128(json.dumps(item).encode()).digest(self._dimensions))
@@ -38,7 +41,7 @@ class Embeddings(Writer):
             await asyncio.sleep(0)
 
     def whole(self, text: str) -> bytes:
-        usage = dict.fromkeys(("prompt_tokens", "total_tokens"), tokens(self._size))
+        usage = dict.fromkeys(("prompt_tokens", "total_tokens"), self.prompt_tokens)
         rest = json.dumps({"object": "list", "model": self.model, "usage": usage})
         return b'{"data": [%b], %b' % (b", ".join(self._items), rest[1:].encode())
 

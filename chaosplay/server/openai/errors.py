@@ -5,7 +5,7 @@ from functools import lru_cache
 from http.client import responses
 from typing import Any
 
-from chaosplay.steps import QUOTA_CODES, TOO_LONG
+from chaosplay.steps import QUOTA_CODES, TOKENS_SPENT, TOO_LONG, Refusal
 
 # Status: the error's type, its code, and a message.
 _BY_STATUS: dict[int, tuple[str, str | None, str]] = {
@@ -39,5 +39,12 @@ def inband_error_object(code: str) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=64)
-def error_json(status: int, code: str | None = None, message: str | None = None) -> bytes:
-    return json.dumps({"error": error_object(status, code, message)}).encode()
+def error_json(refusal: Refusal, message: str | None) -> bytes:
+    error = error_object(refusal.status, refusal.code, message)
+    if refusal.code == TOKENS_SPENT:
+        error |= {
+            "type": "tokens",
+            "code": "rate_limit_exceeded",
+            "message": "The limit on tokens is reached.",
+        }
+    return json.dumps({"error": error}).encode()

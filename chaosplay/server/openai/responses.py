@@ -6,9 +6,10 @@ import re
 import time
 from typing import Any
 
-from chaosplay.server.dialect import REFUSAL, BadRequest, StreamWriter, sse, table, tokens, unique_id
+from chaosplay.server.dialect import REFUSAL, BadRequest, StreamWriter, sse, unique_id
 from chaosplay.server.openai.errors import inband_error_object
-from chaosplay.server.openai.request import Offered, model_of, shape_of, token_limit_of, turns_in
+from chaosplay.server.openai.request import model_of, shape_of, tools_of
+from chaosplay.server.tools import table, token_limit_of, turns_in
 
 # An output item's type, the field that holds its text, and its id's prefix.
 _MESSAGE, _FUNCTION = ("message", "text", "msg_"), ("function_call", "arguments", "fc_")
@@ -16,19 +17,18 @@ _CUSTOM_TOOL = ("custom_tool_call", "input", "ctc_")
 
 
 class Responses(StreamWriter):
-    def __init__(self, body: dict[str, Any], size: int) -> None:
+    def __init__(self, body: dict[str, Any]) -> None:
         if not any(key in body for key in ("input", "prompt", "previous_response_id", "conversation")):
             raise BadRequest("'input' is required.")
         self.stream = body.get("stream") is True
-        self.model, self.tools, self._size = model_of(body), Offered(body), size
+        self.model, self.tools = model_of(body), (tools := tools_of(body))
         self.token_limit = token_limit_of(body, "max_output_tokens")
         # We store no conversation, so a reply's id says how many turns it ends.
         earlier = re.fullmatch(r"resp_\w{24}t(\d{1,6})", str(body.get("previous_response_id")))
         self.turn = turns_in(body.get("input")) + (int(earlier[1]) if earlier else 0)
         self._id = f"{unique_id('resp_')}t{self.turn + 1}"
         self._format = table(table(body, "text"), "format", default={"type": "text"})
-        self.shape = shape_of(body, self._format)
-        self._shape_sent = False
+        self.shape = shape_of(body, tools, self._format)
         self._sequence = itertools.count()
 
     async def prepare(self) -> None:
@@ -53,10 +53,7 @@ class Responses(StreamWriter):
         return events + self._part_event("added", "")
 
     def chunk(self, text: str) -> bytes:
-        if self.shape:
-            # A shaped answer goes out whole in the first chunk; the others keep the stream's rhythm.
-            text, self._shape_sent = "" if self._shape_sent else self.shape.text, True
-        return self._event(f"{self._topic}.delta", **self._place, delta=text)
+        return self._event(f"{self._topic}.delta", **self._place, delta=self.piece(text))
 
     def finish(self, text: str) -> bytes:
         text = self._text_of(text)
@@ -106,7 +103,7 @@ class Responses(StreamWriter):
         return {**item, "role": "assistant", "content": [] if text is None else [self._part(text)]}
 
     def _completed(self, text: str) -> dict[str, Any]:
-        read, written = tokens(self._size), tokens(len(text))
+        read, written = self.usage(text)
         usage = {
             "input_tokens": read,
             "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},

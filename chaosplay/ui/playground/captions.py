@@ -116,4 +116,4 @@ def hints(session: Session, pane: list[Hint], has_cure: bool) -> list[Hint]:
     hints += [Hint("/", "find", "slash"), Hint("p", "presets")]
     hints += [*pane, Hint("g", "curve"), Hint("i", "findings")]
     hints += [Hint("t", "tune")] * bool(session.document.scenario.gate.given())
-    return [*hints, Hint("w", "save"), Hint("c", "code"), Hint("tab", "pane")]
+    return [*hints, Hint("w", "save"), Hint("c", "code"), Hint("L", "libraries"), Hint("tab", "pane")]

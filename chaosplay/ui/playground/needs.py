@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from chaosplay.errors import InputError
 from chaosplay.layers.breaker import Breaker
+from chaosplay.layers.hedge import Hedge
 from chaosplay.layers.retry import Retry
 from chaosplay.layers.throttle import Throttle
 from chaosplay.provider.course import capacity_of
@@ -80,4 +81,6 @@ def _last_window(scenario: Scenario) -> float:
 def _needs_many_calls(scenario: Scenario) -> bool:
     client = scenario.client
     shared = client.pool or client.layers_of(Throttle) or any(each.budget for each in client.layers_of(Retry))
-    return bool(shared) or any(fault.probability for fault in scenario.server.faults)
+    return bool(shared or client.layers_of(Hedge)) or any(
+        fault.probability for fault in scenario.server.faults
+    )

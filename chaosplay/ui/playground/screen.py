@@ -3,7 +3,7 @@
 import math
 import shlex
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, ClassVar, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from textual import on
 from textual.binding import Binding, BindingType
@@ -34,12 +34,12 @@ from chaosplay.ui.widgets.timeline import Walk
 
 if TYPE_CHECKING:
     from chaosplay.advice.findings import Cure, Finding
-    from chaosplay.ui.playground.tuner import Tuner
+    from chaosplay.ui.playground.survey import Survey
 
 # Long enough for the first frame and its prediction to be out before the libraries take the CPU.
 _PRELOAD_AFTER = 0.3
 _PREDICTION_PATIENCE = 0.015
-_FOR_OUR_CLIENTS = ("fix", "breaker", "tune", "code", "curve")
+_FOR_OUR_CLIENTS = ("fix", "breaker", "tune", "libraries", "code", "curve")
 _UNSAVED = "The knobs have changes that are not saved. w saves them; q again quits."
 
 
@@ -59,6 +59,7 @@ class Playground(RunScreen):
         Binding("b", "breaker", "Switch the breaker on or off"),
         Binding("e", "endless", "Keep the load going until stopped"),
         Binding("t", "tune", "Tune: find settings that meet the gate"),
+        Binding("L", "libraries", "Libraries: play this with each client, on one axis"),
         Binding("c", "code", "Show this client as plain Python"),
         Binding("o", "output", "Show your program's output"),
         Binding("o", "open", "Open a scenario file"),
@@ -70,7 +71,7 @@ class Playground(RunScreen):
         Binding("right", "walk(True)", show=False, priority=True),
         Binding("up", "walk_list(False)", show=False, priority=True),
         Binding("down", "walk_list(True)", show=False, priority=True),
-        Binding("enter", "take_tuned", show=False, priority=True),
+        Binding("enter", "take", show=False, priority=True),
         Binding("q", "leave_app", "Quit"),
     ]
     FIRST_KEYS = captions.FIRST_KEYS
@@ -104,8 +105,8 @@ class Playground(RunScreen):
     def on_unmount(self) -> None:
         self.session.close()
         self.curve.close()
-        if self.tuner:
-            self.tuner.close()
+        if self.survey:
+            self.survey.close()
 
     def _preload(self) -> None:
         if self.session.program:
@@ -134,9 +135,9 @@ class Playground(RunScreen):
         if session.problem:
             problem, session.problem = session.problem, ""
             self.say(problem, "error!")
-        if self.tuner and self.tuner.is_stale:
+        if self.survey and self.survey.is_stale:
             self._show_walk(None)
-        if self._follow_curve() or self.tuner:
+        if self._follow_curve() or self.survey:
             self._small_curve.redraw()
             if self.timeline.walk:
                 self.timeline.redraw()
@@ -206,7 +207,7 @@ class Playground(RunScreen):
         if self.knobs.typing is not None:
             return Hint("enter", "set"), Hint("esc", "cancel", "escape")
         if walk:
-            more = Hint("enter", "run it") if self.tuner else Hint("↑ ↓", "another knob", "down")
+            more = Hint("enter", "run it") if self.survey else Hint("↑ ↓", "another knob", "down")
             return Hint("← →", "walk", "right"), more, Hint("esc", "back", "escape"), Hint("u", "undo")
         pane = [Hint("← →", "turn", "right"), Hint("enter", "type")]
         if not self.knobs.has_focus:
@@ -346,21 +347,21 @@ class Playground(RunScreen):
         self.change(self.session.undo)
 
     @property
-    def tuner(self) -> "Tuner | None":
+    def survey(self) -> "Survey[Any] | None":
         walk = self.timeline.walk
-        return cast("Tuner", walk) if walk and walk is not self.curve else None
+        return cast("Survey[Any]", walk) if walk and walk is not self.curve else None
 
     def _show_walk(self, walk: Walk | None) -> None:
-        if self.tuner:
-            self.tuner.close()
+        if self.survey:
+            self.survey.close()
         self.timeline.walk = walk
         self.redraw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in _FOR_OUR_CLIENTS or action == "output":
             return (action == "output") == bool(self.session.program)
-        if action in ("walk", "walk_list", "take_tuned"):
-            return self.knobs.typing is None and bool(self.timeline.walk if action == "walk" else self.tuner)
+        if action in ("walk", "walk_list", "take"):
+            return self.knobs.typing is None and bool(self.timeline.walk if action == "walk" else self.survey)
         return True
 
     def action_walk(self, up: bool) -> None:
@@ -383,9 +384,15 @@ class Playground(RunScreen):
         self.action_stop()
         self._show_walk(Tuner(self.session))
 
-    def action_take_tuned(self) -> None:
-        if self.tuner and not self.tuner.busy:
-            self._cure(self.tuner.take)
+    def action_libraries(self) -> None:
+        from chaosplay.ui.playground.libraries import Libraries
+
+        self.action_stop()
+        self._show_walk(Libraries(self.session))
+
+    def action_take(self) -> None:
+        if self.survey and not self.survey.busy:
+            self._cure(self.survey.take)
 
     def action_switch_view(self) -> None:
         if self.timeline.walk:

@@ -8,8 +8,10 @@ from chaosplay.errors import InputError
 from chaosplay.keys import values
 from chaosplay.keys.table import Kind
 from chaosplay.layers import LAYERS
+from chaosplay.libraries import LIBRARIES
 from chaosplay.libraries.retriers import RETRIERS
 from chaosplay.scenario import edits
+from chaosplay.scenario.client import Client
 from chaosplay.scenario.document import Document
 from chaosplay.scenario.faults import FAULTS
 from chaosplay.text import quoted
@@ -84,7 +86,7 @@ def _value(path: str, text: str) -> object:
                 f"between headers, got {quoted(text)}."
             )
         return {name.strip(): value.strip() for name, value in pairs}
-    if path.endswith(("timeout", "delay")) and re.match(r"\w+\s*=", text):
+    if path.endswith(("timeout", "delay", "gateway", "price")) and re.match(r"\w+\s*=", text):
         parts = re.split(r"[;,\s]*(\b[a-zA-Z]\w*)\s*=", text)[1:]
         return {name: value.strip() for name, value in zip(parts[::2], parts[1::2], strict=True)}
     return edits.typed_value(path, text)
@@ -94,9 +96,11 @@ def assigned(document: Document, path: str, value: object) -> Document:
     """Set a key, and drop the settings that its new value leaves without a meaning."""
     keys = edits.put(document.keys, path, value)
     word, client = str(value).strip().lower().replace("-", "_"), document.scenario.client
-    if path == "client.library" and word != client.library:
-        for name in client.profile.own_keys:
-            keys = edits.put(keys, f"client.{name}", None)
+    if path == "client.library" and value is None:
+        word = Client().library
+    if path == "client.library" and word in LIBRARIES and word != client.library:
+        for name in client.model_copy(update={"library": word}).misfits():
+            keys = edits.put(keys, f"client.{name}", client.with_library(word).to_dict().get(name))
         for at in range(len(client.inner_layers)):
             keys = _with_via(keys, f"client.layers.{at}", "tenacity")
     elif path.endswith(".via"):

@@ -11,7 +11,7 @@ from chaosplay.scenario import edits
 from chaosplay.scenario.client import Client
 from chaosplay.scenario.document import Document
 from chaosplay.scenario.faults import FAULTS, Fault
-from chaosplay.scenario.schema import Server
+from chaosplay.scenario.server import Server
 
 # Kinds whose knob shows as "off" while the scenario has none, and what that knob is called.
 _COMMON_FAULTS = {"status": "error status", "stall": "stream stall"}

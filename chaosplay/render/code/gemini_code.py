@@ -1,0 +1,37 @@
+"""google-genai."""
+
+import math
+
+from chaosplay.pysource import Source, invocation
+from chaosplay.render.code.parts import add_ask
+from chaosplay.scenario.client import Client
+
+_ASK = {
+    False: """
+        reply = ${await}$client.models.generate_content(model=MODEL, contents=prompt)
+        return Answer(reply.text or "", any(each.finish_reason == "STOP" for each in reply.candidates or []))
+    """,
+    True: """
+        text, finished = "", False
+        ${async}for chunk in ${await}$client.models.generate_content_stream(model=MODEL, contents=prompt):
+            text += chunk.text or ""
+            finished |= any(each.finish_reason == "STOP" for each in chunk.candidates or [])
+        return Answer(text, finished)
+    """,
+}
+
+
+def write(source: Source, client: Client, variable: str) -> None:
+    options = {} if variable == "client" else {"base_url": f"{variable.upper()}_URL"}
+    if (timeout := client.effective.timeouts.read) != math.inf:
+        options["timeout"] = str(round(timeout * 1000))
+    if client.max_retries is not None:
+        options["retry_options"] = f"genai.types.HttpRetryOptions(attempts={client.max_retries + 1})"
+    note = (
+        "# The timeout is in milliseconds. The async client ends a "
+        "whole attempt then, if aiohttp is installed.\n"
+    )
+    made = invocation("options = genai.types.HttpOptions", options)
+    built = f"{variable} = genai.Client(http_options=options){'' if client.sync else '.aio'}"
+    source.add(f"{note * ('timeout' in options)}{made}\n{built}", "google:genai")
+    add_ask(source, variable, _ASK[client.stream])

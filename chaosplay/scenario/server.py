@@ -1,0 +1,106 @@
+"""The `[server]` table, which is also that of each backup."""
+
+from typing import Annotated, Self
+
+from pydantic import model_validator
+
+from chaosplay.keys import values
+from chaosplay.keys.delay import DELAYS, Lognormal, read_delay
+from chaosplay.keys.table import KeyProblem, Table, key, list_of, options, toggle
+from chaosplay.scenario.faults import FAULTS, Fault
+from chaosplay.scenario.replies import SCRIPT, ScriptedReply
+from chaosplay.text import seconds
+
+
+class Price(Table):
+    input: float = key(values.money, "For a million tokens of prompt.", default=...)
+    output: float = key(values.money, "For a million tokens of answer.", default=...)
+
+
+class Gateway(Table):
+    idle: float | None = key(values.positive_duration, "It gives up after so long with no byte.")
+    total: float | None = key(values.positive_duration, "It gives up after so long in all.")
+    status: int = key(values.whole(400, 599), "What it then answers, in HTML.", default=504)
+
+    @model_validator(mode="after")
+    def _gives_up(self) -> Self:
+        if self.idle is None and self.total is None:
+            raise KeyProblem("idle", "a gateway needs idle, total, or both.")
+        return self
+
+    def label(self) -> str:
+        limits = [
+            self.idle and f"{seconds(self.idle)} of silence",
+            self.total and f"{seconds(self.total)} in all",
+        ]
+        return f"a gateway that allows {' and '.join(str(each) for each in limits if each)}"
+
+
+class Server(Table):
+    delay: float | Lognormal = key(
+        read_delay,
+        "Before every reply, errors too. Fixed, or lognormal as { p50, p95 }; p99 gives it a heavier tail.",
+        DELAYS,
+        common=True,
+        default=0.0,
+    )
+    chunks: int = key(
+        values.whole(1, 10_000), "The pieces of a streamed answer.", (1, 2, 3, 5, 10, 20, 50), default=5
+    )
+    chunk_interval: float = key(
+        values.duration,
+        "A stream sends chunk i at i × this, and ends one interval later.",
+        DELAYS[:11],
+        default=0.0,
+    )
+    slots: int | None = key(
+        values.whole(1, 10**6),
+        "Requests worked on at once; the rest queue in order.",
+        (1, 2, 3, 4, 5, 8, 10, 20, 30, 50, 100),
+        "no limit",
+    )
+    queue: int | None = key(
+        values.whole(0, 10**7),
+        "Beyond this many waiting for a slot, an immediate 503.",
+        (0, 5, 10, 20, 50, 100, 1000),
+        "no limit",
+    )
+    finish_abandoned: bool = toggle("Keeps working on a request whose client has left.", default=True)
+    rate_limit: values.RateLimit | None = key(
+        values.rate_limit,
+        "Requests per time. Excess gets a 429 that names the true wait, as that provider does.",
+        ("10/min", "60/min", "5/s", "10/s", "50/s"),
+        "off",
+    )
+    token_limit: values.RateLimit | None = key(
+        values.token_limit,
+        "Tokens per time, charged as that provider charges them.",
+        values.TOKEN_LIMITS,
+        "off",
+    )
+    window: str | None = options(
+        "For both limits: a bucket that starts full and refills evenly, or windows that each start afresh.",
+        "bucket",
+        "fixed",
+        left_out="bucket",
+    )
+    price: Price | None = key(
+        Price.model_validate,
+        "{ input, output }, for a million tokens. Results then say what the run cost, and what it wasted.",
+        tuple({"input": each, "output": 5 * each} for each in (0.1, 1, 3, 10)),
+        "free",
+    )
+    gateway: Gateway | None = key(
+        Gateway.model_validate,
+        "{ idle, total, status }: a proxy in front. After idle with no byte, "
+        "or total, it answers status (504) "
+        "in HTML, or cuts a begun reply. The provider works on.",
+        tuple({"idle": each} for each in ("10s", "30s", "60s", "100s", "5m")),
+        "none",
+    )
+    faults: Annotated[tuple[Fault, ...], list_of(FAULTS, at_most=100)] = ()
+    replies: Annotated[tuple[ScriptedReply, ...] | None, SCRIPT] = None
+
+    @property
+    def fails_connections(self) -> bool:
+        return any(fault.at_connection for fault in self.faults)

@@ -1,0 +1,41 @@
+"""The knobs as they stand, played with every installed client."""
+
+from chaosplay.advice.findings import with_an_end
+from chaosplay.jobs import Job
+from chaosplay.render.cells import Line
+from chaosplay.render.libraries import draw_libraries
+from chaosplay.results.libraries import INSTALLED, play_each
+from chaosplay.results.result import Result
+from chaosplay.ui.playground.session import Session
+from chaosplay.ui.playground.survey import Survey
+from chaosplay.ui.widgets.knob_edits import assigned
+
+
+class Libraries(Survey[list[Result]]):
+    name, title = "libraries", "The same incident, measured with each client"
+
+    def __init__(self, session: Session) -> None:
+        scenario = with_an_end(Result(session.document.scenario))
+
+        def play_all(job: Job[list[Result]]) -> list[Result]:
+            results: list[Result] = []
+            for result in play_each(scenario, None, "", job.report, on_screen=True):
+                job.publish(results := [*results, result])
+            return results
+
+        super().__init__(session, play_all)
+
+    def step(self, up: bool) -> None:
+        library = self._expected.scenario.client.library
+        at = INSTALLED.index(library) + (1 if up else -1) if library in INSTALLED else 0
+        if 0 <= at < len(INSTALLED):
+            self._go_to(assigned(self._base, "client.library", INSTALLED[at]))
+
+    def take(self) -> None:
+        self._session.start()
+
+    def _draw(self, found: list[Result], width: int, height: int) -> list[Line]:
+        return draw_libraries(found, width, height, self._expected.scenario.client.library)
+
+    def _doing(self, stage: str) -> str:
+        return "Playing the first client…"

@@ -1,0 +1,62 @@
+"""A view of other settings that a job works out, and in which the arrows set the knobs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from chaosplay.errors import InputError
+from chaosplay.jobs import Job
+from chaosplay.render.cells import Line, progress_line, wrapped
+from chaosplay.scenario.document import Document
+from chaosplay.ui.playground.session import Session
+
+T = TypeVar("T")
+
+
+class Survey(ABC, Generic[T]):
+    name: str
+    title: str
+
+    def __init__(self, session: Session, work: Callable[[Job[T]], T]) -> None:
+        self._session, self._base = session, session.document
+        self._expected = self._base
+        self._job = Job(work)
+
+    @property
+    def busy(self) -> bool:
+        return not self._job.done.is_set()
+
+    @property
+    def is_stale(self) -> bool:
+        """The knobs were turned some other way, so its results are not about them."""
+        return self._session.document.scenario != self._expected.scenario
+
+    def close(self) -> None:
+        self._job.cancel()
+
+    def _go_to(self, document: Document) -> None:
+        self._expected = document
+        self._session.edit(document)
+
+    def draw(self, width: int, height: int) -> list[Line]:
+        job = self._job
+        if job.error and not isinstance(job.error, InputError):
+            raise job.error
+        if job.error:
+            return wrapped([(str(job.error), "degraded")], width)
+        if job.latest:
+            return self._draw(job.latest, width, height)
+        return [[(self._doing(job.progress[0]), "text")], progress_line(job.progress[1], width)]
+
+    @abstractmethod
+    def _draw(self, found: T, width: int, height: int) -> list[Line]: ...
+
+    @abstractmethod
+    def _doing(self, stage: str) -> str: ...
+
+    @abstractmethod
+    def step(self, up: bool) -> None: ...
+
+    @abstractmethod
+    def take(self) -> None:
+        """Run the chosen settings."""

@@ -21,11 +21,22 @@ command = Path(sys.executable).with_name("chaosplay")
 names = [each["name"] for each in json.loads(subprocess.check_output([command, "presets", "--json"]))]
 assert len(names) == int(sys.argv[1]), names
 for name in names:
-    result = chaosplay.run(name)
+    try:
+        result = chaosplay.run(name)
+    except chaosplay.InputError as error:
+        # No extra is installed here.
+        assert "pip install" in str(error) and chaosplay.predict(name).requests.low, error
+        continue
     # On the real clock, a busy machine may miss the times.
     assert result.agrees or (result.clock == "real" and "requests" not in result.misses), name
 
 assert len(slides_from([])) > 3
+subprocess.run([command, "present", "stacked-retries", "--export", "slides"], check=True)
+
+Path("app.py").write_text(subprocess.check_output([command, "code", "deadline"], text=True))
+audit = [command, "audit", "--json", "--only", "blip,hang", "--", sys.executable, "app.py"]
+report = json.loads(subprocess.check_output(audit))
+assert (report["clock"], len(report["incidents"])) == ("skip", 2), report
 
 
 async def open_the_app():
@@ -36,4 +47,4 @@ async def open_the_app():
 
 
 asyncio.run(open_the_app())
-print(f"The installed package opens, and runs all {len(names)} presets.")
+print(f"The installed package opens, plays its {len(names)} presets, exports a talk and audits a program.")

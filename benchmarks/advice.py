@@ -42,6 +42,22 @@ def against_release_1(old):
     def both(keys, figure, times=3):
         return medians(*(lambda at=at: predicted(at, keys)[figure] for at in (ROOT, old)), times=times)
 
+    def storm(folder):
+        words, environment = (
+            [sys.executable, "-m", "chaosplay", "run", "retry-storm"],
+            {**os.environ, "PYTHONPATH": str(folder)},
+        )
+        return timed(lambda: subprocess.check_output(words, cwd=folder, env=environment))
+
+    now, then = medians(*(lambda at=at: storm(at) for at in (ROOT, old)), times=3)
+    yield Row(
+        "`run retry-storm`, with its cures",
+        took(now),
+        f"{took(then)}, release 1",
+        now / then,
+        "×",
+        at_most=0.7,
+    )
     pool = {"server": {"delay": 1}, "client": {"library": "httpx", "pool": 5, "timeout": 1000}}
     for what, keys, least in (
         ("10,000 calls that are alike", {"server": OUTAGE, "load": {"calls": 10_000, "rate": 5}}, 4),

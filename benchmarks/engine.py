@@ -2,7 +2,9 @@
 
 import asyncio
 import gc
+import tempfile
 import tracemalloc
+from pathlib import Path
 from statistics import median
 
 import openai
@@ -13,6 +15,7 @@ from benchmarks.rows import Row, timed, took
 from chaosplay.clients.base import request_body
 from chaosplay.model.jitter import Jitter
 from chaosplay.model.simulation import simulate
+from chaosplay.results.saved import load_run
 
 CALLS = 500
 
@@ -117,3 +120,22 @@ def measure(options):
             " KB",
             at_most=4,
         )
+    yield saved_size()
+
+
+def saved_size():
+    with tempfile.TemporaryDirectory() as folder:
+        run = chaosplay.run({"server": {"delay": {"p50": 1, "p95": 3}}, "load": {"calls": 10_000, "rate": 5}})
+        plain, packed = paths = [Path(folder, name) for name in ("run.json", "run.json.gz")]
+        for path in paths:
+            run.save(path)
+        assert load_run(packed).summary == run.summary
+        size, whole = (path.stat().st_size / 1e6 for path in (packed, plain))
+    return Row(
+        "A saved run of 10,000 calls, as `.json.gz`",
+        f"{size:.1f} MB",
+        f"{whole:.0f} MB as `.json`",
+        size,
+        " MB",
+        at_most=3,
+    )

@@ -105,7 +105,7 @@ def frame_cost(calls, crowd):
 def measure(options):
     pairs = [(first_frame(OURS, "max_retries"), first_frame(BARE, "first frame")) for _ in range(9)]
     ours, bare = map(median, zip(*pairs, strict=True))
-    yield Row("First frame", took(ours), f"{took(bare)}, a bare Textual app", ours / bare, "×", at_most=2)
+    yield Row("First frame", took(ours), f"{took(bare)}, a bare Textual app", ours / bare, "×", at_most=1.5)
 
     with terminal(BARE) as screen:
         screen.time_until("first frame")
@@ -116,7 +116,7 @@ def measure(options):
         screen.rest(8)
         turn = median(alternate(screen, [(RIGHT, "×12"), (LEFT, "×9")], 20))
     baseline = f"{took(median(echo))}, a key in a bare app"
-    yield Row("Knob turn to new prediction, median", took(turn), baseline, turn * 1e3, " ms", at_most=50)
+    yield Row("Knob turn to new prediction, median", took(turn), baseline, turn * 1e3, " ms", at_most=25)
 
     with terminal([*OURS, "retry-storm"]) as screen:
         screen.time_until("ready")

@@ -1,22 +1,29 @@
 """Reading and writing users' files, with errors that name the cause."""
 
+import gzip
 import os
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
 from chaosplay.errors import InputError
 
 
+def _is_packed(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
 def read_text(path: Path, max_bytes: int) -> str:
     if os.path.isdir(path):
         raise InputError(f"{path}: this is a folder, not a file.")
     try:
-        with path.open("rb") as file:
+        with gzip.open(path) if _is_packed(path) else path.open("rb") as file:
             data = file.read(max_bytes + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or "its name ends in .gz, and it is not a whole gzip file"
+        raise InputError(f"{path}: cannot be read: {reason}.") from None
     if len(data) > max_bytes:
         raise InputError(f"{path}: the file is larger than the limit of {max_bytes // 1024:,} KB.")
     try:
@@ -31,6 +38,7 @@ def read_text(path: Path, max_bytes: int) -> str:
 def write_text(path: Path, text: str) -> None:
     """Replace the file whole, or leave it as it was."""
     data = text.encode("utf-8", "replace")
+    data = gzip.compress(data, mtime=0) if _is_packed(path) else data
     target = Path(os.path.realpath(path))
     draft = target.parent / f".chaosplay-{uuid.uuid4().hex}"
     try:

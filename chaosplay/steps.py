@@ -32,6 +32,11 @@ def is_hopeless(status: int, said: str | None) -> bool:
     return is_final or (said is not None and any(sign in said for sign in HOPELESS_SIGNS))
 
 
+def header(headers: Headers, name: str) -> str | None:
+    """The last of that name, which is given in lower case."""
+    return next((value for each, value in reversed(headers) if each.lower() == name), None)
+
+
 class Wait(NamedTuple):
     seconds: float
     keepalive: float | None = None

@@ -1,11 +1,50 @@
-"""Writes the README's picture, from a real run."""
+"""Writes the pictures of the README and the docs, from real runs."""
 
+import contextlib
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from functools import partial
 from pathlib import Path
 
-import chaosplay
-from chaosplay.render.export import export_animation
+from chaosplay.audit.audit import Audit
+from chaosplay.audit.incidents import battery
+from chaosplay.audit.subject import Subject
+from chaosplay.programs.program import Program
+from chaosplay.render.card import draw_card
+from chaosplay.render.export import export
+from chaosplay.scenario.document import checked
+
+DOCS = Path(__file__).absolute().parent
+AN_HOUR = """
+title = "A 429 asks for an hour"
+server.faults = [{ kind = "status", status = 429, headers = { Retry-After = 3600 }, first = 1 }]
+client.max_retries = 2
+"""
+COMMANDS = {
+    "nine-requests": "run stacked-retries --animate",
+    "tutorial-run": "run reports.toml",
+    "tutorial-cure": "run reports.toml --cure",
+    "libraries": "run an-hour.toml --libraries",
+}
+
+
+def write_examples(page):
+    text = (DOCS / page).read_text(encoding="utf-8")
+    for name, example in re.findall(r'```\w+ title="(.*?)"\n(.*?)```', text, re.DOTALL):
+        Path(name).write_text(example, encoding="utf-8")
+
 
 if __name__ == "__main__":
-    run = chaosplay.run("stacked-retries")
-    assert run.agrees, "the run missed its prediction"
-    export_animation(run, None, Path(__file__).with_name("nine-requests.svg"))
+    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        write_examples("tutorial.md")
+        Path("an-hour.toml").write_text(AN_HOUR, encoding="utf-8")
+        for name, command in COMMANDS.items():
+            subprocess.run(["chaosplay", *shlex.split(command), "--export", DOCS / f"{name}.svg"], check=True)
+        write_examples("your-own-code.md")
+        audit = Audit(Subject(checked({}), Program(("python", "app.py")), jobs=2), battery(), limit=60)
+        export(partial(draw_card, audit.run()), DOCS / "audit.svg")

@@ -69,11 +69,11 @@ def test_so_is_a_wrong_address(arguments):
 
 def test_worst_case_refuses_another_sdk_that_looks_the_same():
     lookalike = type(
-        "Anthropic",
+        "Groq",
         (),
-        {"with_options": None, "max_retries": 2, "timeout": 600, "__module__": "anthropic._client"},
+        {"with_options": None, "max_retries": 2, "timeout": 600, "__module__": "groq._client"},
     )
-    with pytest.raises(chaosplay.InputError, match="got Anthropic"):
+    with pytest.raises(chaosplay.InputError, match="got Groq"):
         chaosplay.worst_case(lookalike())
     azure = openai.AzureOpenAI(azure_endpoint="http://127.0.0.1:1", api_key="x", api_version="1", timeout=30)
     assert chaosplay.worst_case(azure).timeouts == 91.5

@@ -18,15 +18,22 @@ def page(name):
     return (ROOT / name).read_text(encoding="utf-8")
 
 
-OWN_CODE = page("docs/your-own-code.md")
-SESSIONS = "".join(re.findall(r"```console\n(.*?)```", OWN_CODE, re.DOTALL))
-EXAMPLES = re.findall(r"\$ (.*?) +# exit (\d)\n([^$]*)", SESSIONS)
+def sessions(name):
+    return "".join(re.findall(r"```console\n(.*?)```", page(name), re.DOTALL))
+
+
+WORKED = ("docs/your-own-code.md", "docs/tutorial.md")
+EXAMPLES = [
+    (name, *each) for name in WORKED for each in re.findall(r"\$ (.*?) +# exit (\d)\n([^$]*)", sessions(name))
+]
 
 
 @posix_only
-@pytest.mark.parametrize(("command", "status", "expected"), EXAMPLES, ids=[each[0] for each in EXAMPLES])
-def test_each_example_for_your_own_code_runs(command, status, expected):
-    for name, text in re.findall(r'```\w+ title="(.*?)"\n(.*?)```', OWN_CODE, re.DOTALL):
+@pytest.mark.parametrize(
+    ("source", "command", "status", "expected"), EXAMPLES, ids=[each[1] for each in EXAMPLES]
+)
+def test_each_worked_example_runs(source, command, status, expected):
+    for name, text in re.findall(r'```\w+ title="(.*?)"\n(.*?)```', page(source), re.DOTALL):
         Path(name).write_text(text, encoding="utf-8")
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     environment = {**os.environ, "PATH": path, "no_proxy": "127.0.0.1", "NO_PROXY": "127.0.0.1"}
@@ -36,11 +43,25 @@ def test_each_example_for_your_own_code_runs(command, status, expected):
         assert " ".join(line.split()) in " ".join(done.stdout.split())
 
 
-def test_no_example_on_that_page_is_left_out():
-    openings = re.findall(r"```(\w.*)", OWN_CODE)
-    assert all(opening == "console" or "title=" in opening for opening in openings)
-    assert len(EXAMPLES) == SESSIONS.count("$ ") > 0
-    assert all(name in SESSIONS for name in re.findall(r'title="(.*?)"', OWN_CODE))
+@pytest.mark.parametrize("source", WORKED)
+def test_no_example_on_those_pages_is_left_out(source):
+    assert all(
+        opening == "console" or "title=" in opening for opening in re.findall(r"```(\w.*)", page(source))
+    )
+    assert sum(each[0] == source for each in EXAMPLES) == sessions(source).count("$ ") > 0
+    assert all(name in sessions(source) for name in re.findall(r'title="(.*?)"', page(source)))
+
+
+def test_every_link_leads_somewhere():
+    for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", path.read_text(encoding="utf-8")):
+            linked = path.parent / (target or path.name)
+            assert linked.exists(), (path.name, target)
+            headings = (
+                re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.MULTILINE) if anchor else []
+            )
+            slugs = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+            assert not anchor or anchor in slugs, (path.name, anchor)
 
 
 @pytest.mark.parametrize("name", ["docs/scenarios.md", "docs/gates.md"])
@@ -50,7 +71,7 @@ def test_the_scenarios_in_the_docs_open(name):
     assert Document.open("s.toml").scenario.gate.p95 == 15
 
 
-@pytest.mark.parametrize("name", ["keys", "findings"])
+@pytest.mark.parametrize("name", ["keys", "findings", "presets"])
 def test_the_reference_pages_are_current(name):
     assert runpy.run_path(str(ROOT / "docs" / f"make_{name}.py"))["page"]() == page(f"docs/{name}.md")
 

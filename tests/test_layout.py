@@ -3,6 +3,9 @@
 import ast
 import asyncio
 import json
+import re
+import subprocess
+import sys
 from graphlib import TopologicalSorter
 
 import pytest
@@ -145,3 +148,34 @@ def test_every_dialect_routes_its_paths_and_points_a_program_at_us(dialect):
         variables.items() <= pointed_at("http://127.0.0.1:1").items()
         and PLACEHOLDER_KEY in variables.values()
     )
+
+
+WITHOUT_POSIX = """
+import importlib, os, select, signal, socket, sys
+
+sys.platform = "win32"
+sys.modules.update(dict.fromkeys("fcntl grp pty pwd resource termios tty".split()))
+for module, names in (
+    (os, "fork getpgid getsid killpg setsid sched_getaffinity waitid WNOHANG O_NONBLOCK register_at_fork"),
+    (signal, "SIGHUP SIGKILL SIGQUIT SIGCHLD SIGPIPE SIGALRM"),
+    (select, "poll epoll"),
+    (socket, "AF_UNIX MSG_DONTWAIT"),
+):
+    for name in names.split():
+        vars(module).pop(name, None)
+for name in sys.argv[1:]:
+    importlib.import_module(name)
+"""
+
+
+def test_nothing_needs_posix_in_order_to_be_imported():
+    # The libraries choose their parts by the platform, so they are loaded before it is disguised.
+    names = [name for name in SOURCES if not (".shim." in name or name.endswith("__main__"))]
+    outside = {
+        ast.unparse(node)
+        for name in names
+        for node in SOURCES[name].body
+        if isinstance(node, ast.Import | ast.ImportFrom) and "chaosplay" not in ast.unparse(node)
+    }
+    assert not re.search(r"\b(fcntl|grp|pty|pwd|resource|termios|tty)\b", " ".join(outside))
+    subprocess.run([sys.executable, "-c", "\n".join([*sorted(outside), WITHOUT_POSIX]), *names], check=True)

@@ -22,8 +22,8 @@ SHARED = [
 ]
 REAL_ONLY = [
     "chaosplay.server.openai.chat.Chat.whole",
-    "chaosplay.clients.transport.AttemptAnswered",
-    "chaosplay.clients.transport.is_hopeless",
+    "chaosplay.clients.attempts.AttemptAnswered",
+    "chaosplay.clients.attempts.is_hopeless",
     "chaosplay.clients.langchain_client._finished",
 ]
 

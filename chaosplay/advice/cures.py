@@ -153,6 +153,7 @@ class _Search:
             round(5 * after.sizes.get(id, 0) / before.sizes[id]),
             round(math.log2(price)),
             self._size(proposal),
+            after.p99 if self._limits.p99 else 0,
         )
 
     def _described(self, proposal: Proposal, after: Trial) -> Cure:

@@ -53,7 +53,11 @@ def wait_for_the_reply(now: Situation) -> Drafts:
             if deadline.limit <= (needed := reply.total * (steps if deadline.counts_from_call else 1)):
                 draft = draft.change(deadline, limit=(limit := round_up(1.25 * needed)))
                 said.append(f"the deadline to {seconds(limit)}")
-        yield draft.called(f"Raise {' and '.join(dict.fromkeys(said))}")
+        yield (draft := draft.called(f"Raise {' and '.join(dict.fromkeys(said))}"))
+        # Several longer attempts may break the gate's worst case.
+        if said and (most := now.limits.worst_case) and not now.client.layers_of(Deadline):
+            bounded = draft.add("deadline", limit=most, scope="call" if steps > 1 else "step")
+            yield bounded.called(f"{draft.words}, within a {seconds(most)} deadline")
 
 
 @move

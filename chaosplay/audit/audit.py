@@ -4,23 +4,20 @@ import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from chaosplay.advice.cures import with_cures
 from chaosplay.advice.drafts import as_toml, assignments
-from chaosplay.advice.findings import Finding, findings_of
-from chaosplay.advice.registry import KINDS
+from chaosplay.advice.findings import Finding
 from chaosplay.audit import twin as twins
 from chaosplay.audit.incidents import Incident
+from chaosplay.audit.lessons import Lesson, Row, lessons_from
 from chaosplay.audit.subject import Subject
 from chaosplay.audit.twin import Twin
 from chaosplay.audit.verdicts import Judged, judge
 from chaosplay.errors import InputError
-from chaosplay.gates.worst_case import Keys, WorstCases, probe_of
+from chaosplay.gates.worst_case import HORIZON, Keys, WorstCases, probe_of
 from chaosplay.model.worst_case import ASSUMING
 from chaosplay.results.result import Result
-from chaosplay.scenario.document import Document
 from chaosplay.scenario.gate import ASSUMPTIONS, Limits
 from chaosplay.scenario.replies import ScriptedReply
 from chaosplay.text import nearest, quoted, seconds
@@ -30,23 +27,6 @@ _STANDS_FOR = {"timeouts": "hang", "retry_after": "retry-after", "any": "trickle
 # How long a program that cannot skip is watched, where no limit says.
 _REAL_HORIZON = 60.0
 _CURE_PATIENCE = 2.0
-
-
-@dataclass(eq=False)
-class Row:
-    incident: Incident
-    document: Document
-    """As it was played."""
-    assignments: list[str] = field(default_factory=list)
-    result: Result | None = None
-    judged: Judged | None = None
-    twin_matches: bool | None = None
-
-
-class Lesson(NamedTuple):
-    finding: Finding
-    rows: list[Row]
-    """The incidents that show it, worst first."""
 
 
 class Audit:
@@ -98,7 +78,7 @@ class Audit:
         return WorstCases(self._probe, self.limit or 0)
 
     def run(self) -> "Audit":
-        self.good_day = self._probe({"server": {}, "horizon": 7200})
+        self.good_day = self._probe({"server": {}, "horizon": HORIZON})
         offered = self.subject.healthy.tools if self.subject.healthy else set()
         for tool in (each for each in self.tools if each not in offered):
             hint = nearest(tool, sorted(offered)) or " It offers none."
@@ -118,25 +98,16 @@ class Audit:
                 raise
         self._hold_worst_case_to_the_limit()
         for row in self.rows if self.twin and self.subject.program else ():
-            if (
-                row.result
-                and self.twin
-                and row.result not in self.twin.fitted_on
-                and not self._is_about_tools(row)
-            ):
+            if row.result and self.twin and row.result not in self.twin.fitted_on and not row.is_about_tools:
                 row.twin_matches = self.twin.matches(row.result)
-        self.lessons = self._lessons()
+        self.lessons = lessons_from(self.rows, self._with_cures)
         self.is_done = True
         return self
-
-    def _is_about_tools(self, row: Row) -> bool:
-        """The model holds no conversation."""
-        server = row.document.scenario.server
-        return any(fault.turn for fault in server.faults) or any(each.repeat for each in server.replies or ())
 
     def _of_the_base(self, incident: Incident) -> Iterator[str]:
         """What the audit's own scenario brings to each incident: its backups, its script and its client."""
         base, given = self.subject.base, incident.document.scenario
+        yield from [f"seed={base.seed}"] * (base.seed != 0)
         for name, backup in base.backups.items():
             yield from [f"backups.{name}={as_toml(backup.to_dict())}"] * (name not in given.backups)
         if base.server.replies and not (given.server.replies or self.tools):
@@ -198,40 +169,16 @@ class Audit:
                 )
                 row.judged = Judged("fail", reason, "worst-case-too-long")
 
-    def _lessons(self) -> list[Lesson]:
-        def badness(row: Row) -> tuple[bool, bool, float]:
-            assert row.result and row.judged
-            return (
-                row.judged.verdict == "fail",
-                "wrong" in row.result.summary.outcomes,
-                row.result.summary.max or 0,
-            )
-
-        shown = sorted(
-            (row for row in self.rows if row.judged and row.judged.finding), key=badness, reverse=True
-        )
-        by_id: dict[str, list[Row]] = {}
-        for row in shown:
-            by_id.setdefault(row.judged.finding if row.judged else "", []).append(row)
-        return [Lesson(self._finding(id, rows[0]), rows) for id, rows in by_id.items()]
-
-    def _finding(self, id: str, row: Row) -> Finding:
-        """With the cures that help the twin, if the twin does here what the program did."""
-        assert row.result and row.judged
-        kind, limited = KINDS[id], "worst_case" if id == "worst-case-too-long" else "max"
+    def _with_cures(self, found: Finding, row: Row) -> Finding:
+        """Those that help the twin, if the twin does here what the program did."""
+        twin, result = self.twin, row.result
+        if not (twin and result) or row.is_about_tools or (self.subject.program and not twin.matches(result)):
+            return found
+        limited = "worst_case" if found.id == "worst-case-too-long" else "max"
         limits = Limits.model_validate({limited: self.limit, "assume": self.assume})
-        plain = Finding(id, kind.title, f"{row.judged.reason}.", f"Not tried: {kind.usual_cure}.", 1, 0)
-        own = (each for each in findings_of(row.result) if each.id == id)
-        found = next(own, plain)
-        if (
-            self.twin
-            and not self._is_about_tools(row)
-            and (not self.subject.program or self.twin.matches(row.result))
-        ):
-            (found,) = with_cures(
-                [found], Result(self.twin.in_place_of_the_client(row.result.scenario)), limits, _CURE_PATIENCE
-            )
-        return found
+        return with_cures(
+            [found], Result(twin.in_place_of_the_client(result.scenario)), limits, _CURE_PATIENCE
+        )[0]
 
     def command_for(self, row: Row) -> str:
         """Opens that incident in the playground."""

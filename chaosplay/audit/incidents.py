@@ -65,6 +65,9 @@ def battery(only: Sequence[str] = (), folder: Path | None = None, has_tools: boo
         found |= {
             path.stem: Incident(path.stem, Document.open(path), False) for path in presets.in_folder(folder)
         }
+    for name, each in found.items():
+        if each.document.scenario.load.endless:
+            raise InputError(f'--incidents: {name} has load.duration = "none", and so no end to judge.')
     wanted = [name.strip() for names in only for name in names.split(",")]
     for name in wanted:
         if name not in found:

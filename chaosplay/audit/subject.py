@@ -43,8 +43,11 @@ class Subject:
 
     def play(self, scenario: Scenario) -> Result:
         """From any thread. The same scenario is played once."""
-        keys: dict[str, Any] = scenario.to_dict()
-        name = json.dumps([keys[part] for part in ("server", "backups", "horizon")], sort_keys=True)
+        # A program takes its steps as it likes, and its client is its own.
+        keys: dict[str, Any] = (scenario.with_load(steps=1) if self.program else scenario).to_dict()
+        name = json.dumps(
+            [keys[part] for part in ("server", "backups", "horizon", "load", "seed")], sort_keys=True
+        )
         with self._guard:
             future = self._results.setdefault(name, fresh := Future[Result]())
         if future is fresh:
@@ -60,7 +63,7 @@ class Subject:
 
     def _play(self, scenario: Scenario) -> Result:
         if not self.program:
-            return play(scenario, progress=self._check)
+            return play(scenario, "real" if self.clock.is_real else None, progress=self._check)
         from chaosplay.programs.run import ProgramRun
         from chaosplay.programs.runner import MOST_REQUESTS
 

@@ -112,8 +112,8 @@ def _waits(gaps: Sequence[float]) -> Iterator[Keys]:
         yield {}
         return
     delay, longest = _as_written(gaps[0]), _as_written(max(gaps))
-    for factor, cap in itertools.product((2, 1, 3, 1.5), (None, longest)):
-        expected = (min(delay * factor**at, cap or math.inf) for at in range(len(gaps)))
+    for factor, cap in ((factor, cap) for cap in (None, longest) for factor in (2, 1, 3, 1.5)):
+        expected = (min(delay * factor ** min(at, 60), cap or math.inf) for at in range(len(gaps)))
         if all(abs(gap - each) < 0.12 + 0.02 * each for gap, each in zip(gaps, expected, strict=True)):
             yield {"delay": delay, "factor": None if factor == 2 else factor, "max_delay": cap}
             return
@@ -149,7 +149,8 @@ def _with_chains_of(length: int, calls: dict[str, Call], seen: Client) -> Iterat
 
     is_bounded = calls["trickle"].outcome != "hung"
     own = [each for each in calls["trickle"].attempts if each.provider == PRIMARY and not each.step]
-    each_try, whole = deadline(_length(own[0])), deadline((own[-1].end or 0) - own[0].start)
+    # A first try's timer may have spent some of its time on imports.
+    each_try, whole = deadline(max(map(_length, own[:2]))), deadline((own[-1].end or 0) - own[0].start)
     gave_up_late = deadline(calls["trickle"].duration or 1)
     bounds: list[tuple[list[Keys], list[Keys]]] = [
         ([], whole),

@@ -1,13 +1,14 @@
 """One incident's verdict, from what was measured."""
 
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from chaosplay.advice.case import Case, came_too_soon
 from chaosplay.advice.causes import cause_of
 from chaosplay.results.result import Result
 from chaosplay.scenario.gate import Limits
 from chaosplay.text import plural, seconds
+from chaosplay.trace.calls import Call
 
 Verdict = Literal["fail", "warn", "pass", "skipped"]
 # With no --limit, a call longer than this is still worth a warning.
@@ -23,8 +24,14 @@ class Judged(NamedTuple):
 
 def judge(result: Result, limit: float | None, may_never_end: bool = False) -> Judged:
     """Of a run's calls, the worst. `may_never_end` where that is beyond what the user assumes."""
-    case, server = Case(result.as_observed(), Limits()), result.scenario.server
-    call = max(result.calls, key=lambda each: (each.outcome in ("wrong", "hung"), each.duration or 0))
+    case = Case(result.as_observed(), Limits())
+    worst_first = sorted(result.calls, key=lambda each: (each.answered, -(each.duration or 0)))
+    judged = (_of_a_call(call, case, limit, may_never_end) for call in worst_first)
+    return min(judged, key=lambda each: get_args(Verdict).index(each.verdict))
+
+
+def _of_a_call(call: Call, case: Case, limit: float | None, may_never_end: bool) -> Judged:
+    result, server = case.result, case.scenario.server
     took, cause = call.duration or 0, "" if call.outcome == "ok" else cause_of(call, case) or ""
     if call.outcome == "wrong":
         return Judged("fail", call.reason, cause)
@@ -39,9 +46,11 @@ def judge(result: Result, limit: float | None, may_never_end: bool = False) -> J
         if call.outcome == "degraded"
         else f"it failed openly, with {call.error}"
     )
-    if not (
-        server.faults or (server.replies and any(each.repeat for each in server.replies)) or call.answered
-    ):
+    is_limited = (
+        server.delay or server.chunk_interval or server.slots or server.rate_limit or server.token_limit
+    )
+    is_troubled = server.faults or is_limited or any(each.repeat for each in server.replies or ())
+    if not (is_troubled or call.answered):
         return Judged("fail", f"it failed with {call.error}, though nothing was wrong. {call.reason}".strip())
     pairs = [
         (one, other)

@@ -15,10 +15,14 @@ import click
 from chaosplay.errors import InputError, for_the_user
 from chaosplay.text import closest, nearest, printable, quoted
 
-COMMANDS = (
-    *("play", "audit", "run", "predict", "presets", "defaults", "code"),
-    *("budget", "check", "tune", "sweep", "serve", "watch", "present", "replay"),
-)
+GROUPS = {
+    "Explore an incident": ("play", "presets", "run", "predict", "replay"),
+    "Find a cure": ("tune", "sweep", "code"),
+    "Test your own program": ("audit", "serve", "watch"),
+    "Gate it in CI": ("check", "budget"),
+    "Show others": ("present", "defaults"),
+}
+COMMANDS = tuple(name for names in GROUPS.values() for name in names)
 # EX_SOFTWARE in sysexits.h.
 OUR_BUG = 70
 _OWN_OPTIONS = ("--help", "-h", "--version")
@@ -33,6 +37,12 @@ class _Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"chaosplay.cli.{cmd_name}").command
         return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for job, names in GROUPS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(job):
+                formatter.write_dl([(f"{each.name:<8}", each.get_short_help_str(200)) for each in commands])
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """With no command named, the playground is meant."""

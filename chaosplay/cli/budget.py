@@ -16,15 +16,15 @@ from chaosplay.scenario.schema import VERSION
 
 @click.command("budget")
 @options.scenario(required=False)
-@click.option("--timeout", metavar="SECONDS|none", help="The client's timeout. Default: the SDK's 600 s.")
+@click.option("--timeout", metavar="DURATION|none", help="The client's timeout. Default: the SDK's 600 s.")
 @click.option("--retries", metavar="N", help="The SDK's retries. Default: 2.")
 @click.option("--wrapper-retries", metavar="N", help="Retries of a layer around the SDK.")
 @click.option(
-    "--wrapper-delay", metavar="SECONDS", help="That layer's wait before each retry. Default: none."
+    "--wrapper-delay", metavar="DURATION", help="That layer's wait before each retry. Default: none."
 )
-@click.option("--deadline", metavar="SECONDS", help="A limit on the whole call.")
+@click.option("--deadline", metavar="DURATION", help="A limit on the whole call.")
 @click.option(
-    "--limit", metavar="SECONDS", help="Pass or fail by this. Default: a scenario's gate.worst_case."
+    "--limit", metavar="DURATION", help="Pass or fail by this. Default: a scenario's gate.worst_case."
 )
 @click.option(
     "--assume", type=click.Choice(ASSUMPTIONS), help="Which worst case is judged. Default: timeouts."

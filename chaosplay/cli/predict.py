@@ -15,7 +15,7 @@ from chaosplay.results.result import Result
 @options.adjustable
 @options.json
 def command(source: str, adjustments: Adjustments, as_json: bool) -> None:
-    """Print what the model expects, with no server and no client library."""
+    """Print the prediction alone, with no server and no client library."""
     document = adjustments.open(source)
     scenario = document.scenario
     with output.progress_bar() as progress:

@@ -32,7 +32,12 @@ from chaosplay.scenario.document import Document
 @click.option("--compare", is_flag=True, help="Run it as it is and with its [fix], and show both.")
 @click.option("--cure", is_flag=True, help="Run it as it is and with the first cure, and show both.")
 @click.option("--libraries", is_flag=True, help="Play it with every installed client, on one axis.")
-@click.option("--save", type=FILE, metavar="RUN.json", help="Save the run, for `chaosplay replay`.")
+@click.option(
+    "--save",
+    type=FILE,
+    metavar="RUN.json",
+    help="Save the run, for `chaosplay replay`. A name that ends in .gz packs it.",
+)
 @options.exports
 @click.option("--animate", is_flag=True, help="With --export FILE.svg, write the run as an animation.")
 @options.theme

@@ -21,6 +21,7 @@ _MOST_VALUES = 200
 @click.argument("given", nargs=-1, metavar="[VALUE]...")
 @options.adjustable
 @options.exports
+@options.theme
 @options.json
 def command(
     source: str,
@@ -28,6 +29,7 @@ def command(
     given: tuple[str, ...],
     adjustments: Adjustments,
     exports: tuple[Path, ...],
+    theme: str | None,
     as_json: bool,
 ) -> None:
     """Predict one KEY across values, by default its knob's, and find the cliff."""
@@ -44,4 +46,4 @@ def command(
     else:
         output.show(sweep_page(curve, document.name, output.width()))
     for path in exports:
-        export(partial(sweep_page, curve, document.name), path)
+        export(partial(sweep_page, curve, document.name), path, dark=theme != "light")

@@ -2,20 +2,13 @@
 
 import contextlib
 import logging
+from functools import partial
 from typing import Any
 
 import anthropic
-import httpx2
 
 from chaosplay.clients.attempts import latest_attempt
-from chaosplay.clients.base import (
-    SdkClient,
-    request_body,
-    retries_option,
-    timeout_keys,
-    timeout_option,
-    traced_http_client,
-)
+from chaosplay.clients.base import SdkClient
 from chaosplay.clients.logged_waits import LoggedWaits
 from chaosplay.layers.call import Reply
 from chaosplay.scenario.client import Client
@@ -42,25 +35,14 @@ _WAITS = LoggedWaits("anthropic", _report_backoff)
 
 class AnthropicClient(SdkClient):
     def __init__(self, settings: Client, provider: str, base_url: str) -> None:
-        self.settings = settings
-        self.transport, http_client = traced_http_client(anthropic, settings, provider, settings.sync)
-        sdk = (anthropic.Anthropic if settings.sync else anthropic.AsyncAnthropic)(
-            base_url=base_url,
-            api_key=PLACEHOLDER_KEY,
-            http_client=http_client,
-            **timeout_option(settings, httpx2, anthropic.DEFAULT_TIMEOUT),
-            **retries_option(settings),
-        )
-        self._create, self._body = sdk.messages.create, request_body(settings) | {"max_tokens": 1024}
+        kind = anthropic.Anthropic if settings.sync else anthropic.AsyncAnthropic
+        sdk = kind(base_url=base_url, **self._options(anthropic, settings, provider))
+        self._create = partial(sdk.messages.create, max_tokens=8192)
         _WAITS.listen()
 
     async def close(self) -> None:
         _WAITS.stop()
         await super().close()
-
-    @staticmethod
-    def keys_of(client: Any) -> dict[str, object]:
-        return {"timeout": timeout_keys(client.timeout), "max_retries": client.max_retries}
 
     @staticmethod
     def samples() -> dict[str, object]:

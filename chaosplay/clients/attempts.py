@@ -6,7 +6,7 @@ from contextvars import ContextVar
 
 from chaosplay.errors import called_by_a_library
 from chaosplay.layers.call import CallStep
-from chaosplay.provider.provider import REQUEST_KEY_HEADER, Dialling, RequestKey, dialling
+from chaosplay.provider.keys import REQUEST_KEY_HEADER, Dialling, RequestKey, dialling
 from chaosplay.steps import Asked, is_hopeless
 from chaosplay.trace.events import AttemptAnswered, AttemptEnded, Ending
 

@@ -15,7 +15,7 @@ from chaosplay.errors import raised_by_us
 from chaosplay.keys.table import written
 from chaosplay.layers.call import CallError, CallStep, Reply
 from chaosplay.scenario.client import PHASES, Client, Timeouts
-from chaosplay.steps import OWN_MODEL, is_hopeless
+from chaosplay.steps import OWN_MODEL, PLACEHOLDER_KEY, is_hopeless
 
 PROMPT = "How should a client retry?"
 
@@ -135,7 +135,17 @@ class SdkClient(RealClient):
     """For the openai and anthropic SDKs, which are made by one generator and are called alike."""
 
     _create: Any
-    _body: dict[str, Any]
+
+    def _options(self, sdk: ModuleType, settings: Client, provider: str) -> dict[str, Any]:
+        """Sets this up, and gives the arguments for the SDK's client."""
+        self.settings, self._body = settings, request_body(settings)
+        self.transport, http_client = traced_http_client(sdk, settings, provider, settings.sync)
+        limits = timeout_option(settings, httpx2, sdk.DEFAULT_TIMEOUT) | retries_option(settings)
+        return {"api_key": PLACEHOLDER_KEY, "http_client": http_client, **limits}
+
+    @staticmethod
+    def keys_of(client: Any) -> dict[str, object]:
+        return {"timeout": timeout_keys(client.timeout), "max_retries": client.max_retries}
 
     @abstractmethod
     def _whole(self, result: Any) -> Reply: ...

@@ -163,7 +163,7 @@ class GeminiClient(RealClient):
         retrying = types.HttpOptions(retry_options=types.HttpRetryOptions())
         return {
             "genai.Client().aio": genai.Client(api_key=PLACEHOLDER_KEY).aio,
-            "  with HttpRetryOptions()": genai.Client(api_key=PLACEHOLDER_KEY, http_options=retrying).aio,
+            "genai + HttpRetryOptions()": genai.Client(api_key=PLACEHOLDER_KEY, http_options=retrying).aio,
         }
 
 

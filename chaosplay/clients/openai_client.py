@@ -2,18 +2,10 @@
 
 from typing import Any
 
-import httpx2
 import openai
 
 from chaosplay.clients.attempts import current_step
-from chaosplay.clients.base import (
-    SdkClient,
-    request_body,
-    retries_option,
-    timeout_keys,
-    timeout_option,
-    traced_http_client,
-)
+from chaosplay.clients.base import SdkClient
 from chaosplay.errors import called_by_a_library
 from chaosplay.layers.call import Reply
 from chaosplay.scenario.client import Client
@@ -29,22 +21,9 @@ def report_backoff(event: Any) -> None:
 
 class OpenAIClient(SdkClient):
     def __init__(self, settings: Client, provider: str, base_url: str) -> None:
-        self.settings = settings
-        self.transport, http_client = traced_http_client(openai, settings, provider, settings.sync)
-        sdk = (openai.OpenAI if settings.sync else openai.AsyncOpenAI)(
-            base_url=base_url,
-            api_key=PLACEHOLDER_KEY,
-            http_client=http_client,
-            on_retry=report_backoff,
-            **timeout_option(settings, httpx2, openai.DEFAULT_TIMEOUT),
-            **retries_option(settings),
-        )
+        kind = openai.OpenAI if settings.sync else openai.AsyncOpenAI
+        sdk = kind(base_url=base_url, on_retry=report_backoff, **self._options(openai, settings, provider))
         self._create = sdk.chat.completions.create if settings.api == "chat" else sdk.responses.create
-        self._body = request_body(settings)
-
-    @staticmethod
-    def keys_of(client: Any) -> dict[str, object]:
-        return {"timeout": timeout_keys(client.timeout), "max_retries": client.max_retries}
 
     @staticmethod
     def samples() -> dict[str, object]:

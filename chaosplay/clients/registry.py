@@ -23,7 +23,12 @@ def load(library: str) -> tuple[Any, float]:
 
 def settings_of(client: object) -> Client:
     """What a user's client object carries. It is known by its class, since lookalikes retry differently."""
-    classes = {f"{kind.__module__.partition('.')[0]}.{kind.__name__}" for kind in type(client).__mro__}
+    # By their public names, which are those of a package or of its first part.
+    classes = {
+        ".".join([*kind.__module__.split(".")[:depth], kind.__name__])
+        for kind in type(client).__mro__
+        for depth in (1, 2)
+    }
     for name, library in LIBRARIES.items():
         if classes & set(library.classes):
             return checked({"client": {"library": name, **load(name)[0].keys_of(client)}}).client

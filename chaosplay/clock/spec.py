@@ -47,3 +47,10 @@ class Clock:
 REAL = Clock(None)
 INSTANT = Clock(math.inf)
 SKIP = Clock(math.inf, skips=True)
+SPEEDS = (0.1, 0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1000.0)
+
+
+def next_speed(speed: float, faster: bool) -> float:
+    if faster:
+        return next((each for each in SPEEDS if each > speed), math.inf)
+    return next((each for each in reversed(SPEEDS) if each < speed), SPEEDS[0])

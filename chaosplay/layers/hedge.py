@@ -43,35 +43,41 @@ class Hedge(Layer):
         budget, detach = None if self.budget is None else around.shared(HedgeBudget()), around.detach
 
         async def call(step: CallStep) -> Reply:
-            async def one_try() -> Reply | CallError:
+            async def one_try(own: CallStep) -> Reply | CallError:
                 try:
-                    return await (detach(inner, step) if detach else inner(step))
+                    return await (detach(inner, own) if detach else inner(own))
                 except CallError as error:
                     return error
 
+            def begin() -> None:
+                own = step.fork()
+                tries[asyncio.ensure_future(one_try(own))] = own
+
             if budget:
                 budget.deposit(self.budget or 0)
-            tries = [asyncio.ensure_future(one_try())]
+            tries: dict[asyncio.Task[Reply | CallError], CallStep] = {}
+            begin()
+            (chosen,) = tries
             try:
                 done, _ = await asyncio.wait(tries, timeout=self.after)
                 if not done and (not budget or budget.take()):
                     step.note("hedge")
-                    tries.append(asyncio.ensure_future(one_try()))
+                    begin()
                 while True:
-                    ended = [each.result() for each in tries if each.done()]
-                    if reply := next((each for each in ended if isinstance(each, Reply)), None):
-                        if tries[1:]:
-                            # The caller is shown the winner alone.
-                            step.received[:] = [reply.content] * bool(step.received)
-                        return reply
-                    if len(ended) == len(tries) and isinstance(ended[0], CallError):
-                        raise ended[0]
-                    await asyncio.wait(
-                        [each for each in tries if not each.done()], return_when="FIRST_COMPLETED"
-                    )
+                    running = [each for each in tries if not each.done()]
+                    answered = [each for each in tries if each.done() and isinstance(each.result(), Reply)]
+                    if answered or not running:
+                        chosen = next(iter(answered), chosen)
+                        break
+                    await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
             finally:
+                # The caller is shown one try: the winner, or else the first.
+                step.received += tries[chosen].received
                 if running := [each for each in tries if each.cancel()]:
                     await asyncio.wait(running)
+            if isinstance(result := chosen.result(), CallError):
+                raise result
+            return result
 
         return call
 

@@ -9,7 +9,8 @@ from chaosplay.clients import registry
 from chaosplay.clients.base import RealClient
 from chaosplay.clients.tenacity_retry import with_tenacity
 from chaosplay.layers.call import Caller, CallStep
-from chaosplay.provider.provider import REQUEST_KEY_HEADER, Provider, RequestKey, dialling
+from chaosplay.provider.keys import REQUEST_KEY_HEADER, RequestKey, dialling
+from chaosplay.provider.provider import Provider
 from chaosplay.scenario.client import Client
 from chaosplay.scenario.server import Server
 from chaosplay.server.dialect import Writer

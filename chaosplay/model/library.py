@@ -10,7 +10,8 @@ from chaosplay.model.jitter import Jitter
 from chaosplay.model.pool import Pool
 from chaosplay.model.retry_headers import retry_hint, should_retry
 from chaosplay.provider.exchange import Exchange
-from chaosplay.provider.provider import Dialling, Provider, RequestKey
+from chaosplay.provider.keys import Dialling, RequestKey
+from chaosplay.provider.provider import Provider
 from chaosplay.scenario.client import Client
 from chaosplay.steps import Chunk, ErrorEvent, Finish, Head, Refusal, Signal, is_hopeless
 from chaosplay.trace import events as e

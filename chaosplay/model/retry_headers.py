@@ -5,7 +5,7 @@ import math
 import time
 
 from chaosplay.libraries.profile import SdkRetries, Window
-from chaosplay.steps import Refusal
+from chaosplay.steps import Refusal, header
 from chaosplay.trace.events import WaitSource
 
 # A date holds whole seconds, and is read a moment after it is written.
@@ -13,7 +13,9 @@ _DATE_LOSS = 1.05
 
 
 def should_retry(refusal: Refusal, rules: SdkRetries) -> bool:
-    order = _header(refusal, "x-should-retry") if refusal.headers and rules.longest_retry_after else None
+    order = (
+        header(refusal.headers, "x-should-retry") if refusal.headers and rules.longest_retry_after else None
+    )
     return order == "true" if order in ("true", "false") else refusal.status in rules.statuses
 
 
@@ -21,9 +23,9 @@ def retry_hint(refusal: Refusal, any_float: bool = False) -> tuple[Window, WaitS
     """The wait that a reply asks for, and the header that asks."""
     if not refusal.headers and refusal.retry_date_in is None:
         return None
-    after = _header(refusal, "retry-after")
+    after = header(refusal.headers, "retry-after")
     has_after = after is not None or refusal.retry_date_in is not None
-    milliseconds = _number(_header(refusal, "retry-after-ms"), any_float)
+    milliseconds = _number(header(refusal.headers, "retry-after-ms"), any_float)
     if milliseconds is not None and (milliseconds >= 0 or any_float or not has_after):
         return Window(milliseconds / 1000, milliseconds / 1000), "retry-after-ms"
     if refusal.retry_date_in is not None:
@@ -32,10 +34,6 @@ def retry_hint(refusal: Refusal, any_float: bool = False) -> tuple[Window, WaitS
     if wait is None and (moment := _date(after)) is not None:
         wait = moment - time.time()
     return None if wait is None else (Window(wait, wait), "retry-after")
-
-
-def _header(refusal: Refusal, name: str) -> str | None:
-    return next((value for header, value in reversed(refusal.headers) if header.lower() == name), None)
 
 
 def _number(text: str | None, any_float: bool) -> float | None:

@@ -2,10 +2,14 @@
 
 import contextlib
 import os
+import subprocess
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from typing import Any
 
 import psutil
+
+from chaosplay.errors import InputError
 
 MARK = "CHAOSPLAY_PROCESS"
 # They act only on what they are sent, so asleep they hold nothing up.
@@ -13,13 +17,18 @@ _PASSIVE = ("tee", "cat", "grep", "head", "tail", "sed", "jq", "esbuild")
 
 
 class Family:
-    """Make it before the program starts, and give the program `mark` in its environment as MARK."""
+    """Starts the program, in a session of its own."""
 
-    def __init__(self) -> None:
-        self.mark, self.root = os.urandom(8).hex(), 0
+    def __init__(self, words: Sequence[str], environment: dict[str, str], **streams: Any) -> None:
+        self.mark, self._others = os.urandom(8).hex(), set(psutil.pids())
         self._members: dict[int, psutil.Process] = {}
         self.ever: set[int] = set()
-        self._others = set(psutil.pids())
+        try:
+            marked = environment | {MARK: self.mark}
+            self.process = subprocess.Popen(list(words), env=marked, start_new_session=True, **streams)
+        except (OSError, ValueError) as error:
+            raise InputError(f"Cannot run {words[0]}: {getattr(error, 'strerror', error)}.") from None
+        self.root = self.process.pid
 
     def members(self) -> dict[int, psutil.Process]:
         """A daemon leaves its session and its parent, and is known by its environment."""
@@ -54,11 +63,17 @@ class Family:
             return "a process that is ending"
         return ""
 
-    def kill(self) -> None:
-        """Until none is left, since one may fork meanwhile."""
+    def end(self, grace: float = 0.0) -> None:
+        """With some grace, they are asked first. Killing goes on until none is left, since one may fork."""
+        for process in [*self.members().values()] if grace else ():
+            with contextlib.suppress(psutil.Error):
+                process.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(grace)
         killed: set[int] = set()
         while fresh := [each for pid, each in self.members().items() if pid not in killed]:
             for process in fresh:
                 killed.add(process.pid)
                 with contextlib.suppress(psutil.Error):
                     process.kill()
+        self.process.wait()

@@ -11,9 +11,8 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from chaosplay.errors import InputError
 from chaosplay.programs.environment import pointed_at
-from chaosplay.programs.family import MARK, Family
+from chaosplay.programs.family import Family
 from chaosplay.programs.program import without_keys
 from chaosplay.programs.skipping import SkipLoop
 
@@ -95,19 +94,10 @@ class Launched:
     def __init__(
         self, loop: SkipLoop, words: Sequence[str], environment: dict[str, str], output: Output
     ) -> None:
-        self._loop, self.output, self._family = loop, output, Family()
-        try:
-            self._process = subprocess.Popen(
-                list(words),
-                env=environment | {MARK: self._family.mark},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
-        except (OSError, ValueError) as error:
-            raise InputError(f"Cannot run {words[0]}: {getattr(error, 'strerror', error)}.") from None
-        self._family.root = self._process.pid
+        self._family = Family(
+            words, environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+        self._loop, self.output, self._process = loop, output, self._family.process
         loop.families.append(self._family)
         self.exited: asyncio.Future[int] = loop.create_future()
         self._reader = threading.Thread(target=self._read, name="chaosplay-output", daemon=True)
@@ -144,6 +134,5 @@ class Launched:
         """At once, with all that it started. Its output is then whole."""
         if self._family in self._loop.families:
             self._loop.families.remove(self._family)
-            self._family.kill()
-            self._process.wait()
+            self._family.end()
             self._reader.join(1)

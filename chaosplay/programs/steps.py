@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from chaosplay.programs.program import HealthyRun
-from chaosplay.provider.provider import RequestKey
+from chaosplay.provider.keys import RequestKey
 from chaosplay.server.dialect import Writer
 from chaosplay.steps import Chunk, Finish, Head
 from chaosplay.trace import events as e

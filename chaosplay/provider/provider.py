@@ -5,15 +5,14 @@ import errno
 import math
 from collections import OrderedDict
 from collections.abc import Iterator
-from contextvars import ContextVar
 from functools import partial
-from typing import NamedTuple
 
 from chaosplay.libraries.vendors import VENDORS
 from chaosplay.provider.bill import tokens_used
 from chaosplay.provider.draws import draw
 from chaosplay.provider.exchange import Exchange
 from chaosplay.provider.gateway import Watch
+from chaosplay.provider.keys import Dialling, RequestKey
 from chaosplay.provider.limits import Limits
 from chaosplay.scenario.faults import Blackhole, Fault, Freeze
 from chaosplay.scenario.schema import Load
@@ -24,28 +23,6 @@ from chaosplay.trace.events import Met, Recorder, microseconds
 
 # A provider that runs until it is stopped has to refuse somewhere, or its queue would fill the memory.
 ENDLESS_QUEUE = 50_000
-REQUEST_KEY_HEADER = "x-chaosplay-key"
-
-
-class RequestKey(NamedTuple):
-    """Which request this is: of which call and step, and how many came before it in that step."""
-
-    call: int | None
-    step: int
-    number: int
-
-
-class Dialling(NamedTuple):
-    """An attempt that needs a connection."""
-
-    key: RequestKey
-    asked: Asked
-    knocks: Iterator[int]
-    """Counts its tries, since httpx makes several within one attempt."""
-
-
-dialling: ContextVar[Dialling] = ContextVar("dialling")
-"""Set by a real client, since a connection cannot say whose it is."""
 
 
 class Provider:
@@ -144,7 +121,7 @@ class Provider:
         return exchange
 
     def _gateway_gives_up(self, exchange: Exchange, key: RequestKey, in_its_place: Output) -> None:
-        self._recorder.emit(e.GatewayGaveUp(self._recorder.now(), self.name, key.call))
+        self._recorder.emit(e.GatewayGaveUp(self._recorder.now(), *key))
         exchange.hand_over(in_its_place)
         self.leave(exchange, unnoticed=True)
 

@@ -5,7 +5,8 @@ from typing import Any
 from xml.etree import ElementTree
 
 from chaosplay.advice.drafts import given_keys
-from chaosplay.audit.audit import Audit, Row
+from chaosplay.audit.audit import Audit
+from chaosplay.audit.lessons import Row
 from chaosplay.audit.twin import Twin
 from chaosplay.render import card
 from chaosplay.render.reports import junit_text

@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from chaosplay.audit.audit import Audit, Lesson, Row
+from chaosplay.audit.audit import Audit
+from chaosplay.audit.lessons import Lesson, Row
 from chaosplay.layers.deadline import Deadline
 from chaosplay.layers.retry import Retry
 from chaosplay.render.advice import finding_line

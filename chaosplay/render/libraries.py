@@ -9,6 +9,7 @@ from chaosplay.render.scene import MARKS, Scale, Scene
 from chaosplay.render.strips import LEFT, named
 from chaosplay.results.libraries import MISSING
 from chaosplay.results.result import Result
+from chaosplay.steps import header
 from chaosplay.text import money, plural, seconds
 from chaosplay.trace.calls import Call
 
@@ -25,16 +26,13 @@ def _what_it_did(result: Result) -> str:
         said = f"{summary.ok:,} of {summary.calls:,} answered; {plural(summary.requests, 'request')}"
     elif call.backoffs:
         wait = max(call.backoffs, key=lambda each: wait_length(each) or 0)
-        hinted = (
-            any(name.lower() == "retry-after" for name, _ in call.attempts[0].headers)
-            if call.attempts
-            else False
+        was_hinted = any(
+            header(each.headers, "retry-after") for each in call.attempts[wait.after - 1 : wait.after]
         )
-        said = describe_wait(wait) + ", whatever Retry-After says" * (hinted and not wait.was_asked_for)
+        said = describe_wait(wait) + ", whatever Retry-After says" * (was_hinted and not wait.was_asked_for)
     else:
-        said = "".join(
-            f"{describe_attempt(each, result.trace.now)}, and no retry" for each in call.attempts[-1:]
-        )
+        said = "; ".join(describe_attempt(each, result.trace.now) for each in call.attempts[:3])
+        said += ", and no retry" * (len(call.attempts) == 1 and call.outcome == "error")
     notes = (
         call.error,
         summary.cost and money(summary.cost),

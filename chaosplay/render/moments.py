@@ -12,6 +12,7 @@ from chaosplay.render.story import LAYER_NAMES, OUTCOME_PHRASES
 from chaosplay.results.result import Result
 from chaosplay.scenario.faults import Fault, MidReply, Reset, Stall, Status
 from chaosplay.scenario.schema import Scenario
+from chaosplay.steps import header
 from chaosplay.text import number, percent, plural, seconds
 from chaosplay.trace.calls import Attempt, Call
 from chaosplay.trace.events import PRIMARY, Ending
@@ -152,9 +153,7 @@ def _retries(call: Call) -> Iterator[Moment]:
             text = f"{wait.after} attempts have failed, and {name} starts them all over"
         elif wait.was_asked_for:
             text = f"{name} obeys Retry-After, and waits {seconds(wait.planned)} to retry"
-        elif any(header.lower() == "retry-after" for header, _ in failed.headers) and (
-            wait.planned is not None or wait.end
-        ):
+        elif header(failed.headers, "retry-after") and (wait.planned is not None or wait.end):
             text = (
                 f"{name} ignores Retry-After, and retries after "
                 f"{seconds(wait.planned or (wait.end or 0) - wait.start)}"

@@ -49,7 +49,10 @@ class _Prediction(_Part):
     events: list[dict[str, Any]]
 
     def restored(self, data: dict[str, Any]) -> Prediction:
-        found = {name: _Range.model_validate(data.get(name)) for name in (*COUNTS, *PERCENTILES)}
+        found = {
+            name: _Range.model_validate(data.get(name))
+            for name in (*COUNTS, *PERCENTILES, *data.keys() & {"cost"})
+        }
         parts: dict[str, Any] = {name: Range(each.low, each.high) for name, each in found.items()}
         parts["durations"] = {each.call: Range(each.low, each.high) for each in self.durations}
         timeline = Trace(codec.decode(self.events))

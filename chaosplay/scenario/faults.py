@@ -25,6 +25,7 @@ from chaosplay.steps import (
     Signal,
     Step,
     Wait,
+    header,
 )
 from chaosplay.text import percent, seconds
 
@@ -201,9 +202,7 @@ class Status(Fault):
         return self.delay
 
     def deed(self) -> str:
-        wait = next(
-            (value for name, value in (self.headers or {}).items() if name.lower() == "retry-after"), None
-        )
+        wait = header(tuple((self.headers or {}).items()), "retry-after")
         wait = seconds(self.retry_after_date) if self.retry_after_date else wait
         return f"answers {self.name()}" + f" (Retry-After: {wait})" * bool(wait)
 

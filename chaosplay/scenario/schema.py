@@ -91,7 +91,8 @@ class Load(Table):
     )
 
     def size_of(self, asked: Size = _USUAL_SIZE) -> Size:
-        return Size(self.prompt_tokens or asked.prompt, self.answer_tokens or asked.answer, asked.most)
+        answer = self.answer_tokens or asked.answer
+        return Size(self.prompt_tokens or asked.prompt, min(answer, asked.most or answer), asked.most)
 
     @model_validator(mode="after")
     def _one_way_to_count(self) -> Self:

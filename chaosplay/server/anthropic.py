@@ -6,8 +6,8 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+from chaosplay.server.body import messages_of, model_of, table, tables, token_limit_of, turns_in
 from chaosplay.server.dialect import (
-    BadRequest,
     Dialect,
     Route,
     StreamWriter,
@@ -17,7 +17,7 @@ from chaosplay.server.dialect import (
     usual_message,
     wall_time,
 )
-from chaosplay.server.tools import Offered, Shape, table, tables, token_limit_of, turns_in
+from chaosplay.server.tools import Offered, Shape
 from chaosplay.steps import PLACEHOLDER_KEY, QUOTA_CODES, TOO_LONG, Quota, Refusal
 
 # Some SDKs add /v1 to a base URL and some expect it there, and a backup's URL has it.
@@ -58,10 +58,8 @@ class Messages(StreamWriter):
     garbage = b"event: content_block_delta\n" + StreamWriter.garbage
 
     def __init__(self, body: dict[str, Any]) -> None:
-        if not isinstance(body.get("messages"), list):
-            raise BadRequest("'messages' is required, and must be an array.")
-        self.stream, self.model = body.get("stream") is True, str(body.get("model") or "chaosplay")
-        self.turn, self.token_limit = turns_in(body["messages"]), token_limit_of(body, "max_tokens")
+        self.stream, self.model = body.get("stream") is True, model_of(body)
+        self.turn, self.token_limit = turns_in(messages_of(body)), token_limit_of(body, "max_tokens")
         choice = table(body, "tool_choice")
         listed = tables(body.get("tools")) if choice.get("type") != "none" else []
         self.tools = tools = Offered({str(each.get("name")): each.get("input_schema") for each in listed})

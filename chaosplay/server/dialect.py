@@ -17,10 +17,6 @@ CHARACTERS_A_TOKEN = 4
 REFUSAL = "I cannot help with that."
 
 
-class BadRequest(Exception):
-    """The body is not one that this API takes. The message goes to the client."""
-
-
 class Writer(ABC):
     """Writes the reply to one request. It is made from the request's body."""
 
@@ -36,7 +32,8 @@ class Writer(ABC):
 
     def usage(self, text: str) -> tuple[int, int]:
         """Tokens read and written."""
-        return self.prompt_tokens, self.answer_tokens or tokens(len(self.shape.text if self.shape else text))
+        written = self.answer_tokens or tokens(len(self.shape.text if self.shape else text))
+        return self.prompt_tokens, min(written, self.token_limit or written)
 
     def follow(self, script: Sequence[ScriptedReply]) -> str | None:
         """Takes this turn's reply from a script, within the request's token limit.
@@ -77,6 +74,7 @@ class StreamWriter(Writer):
 
     def spoil(self, flaw: Flaw) -> None:
         self.flaw, shape = flaw, self.shape
+        self.answer_tokens = self.answer_tokens // 2 if self.answer_tokens and flaw == "length" else None
         if shape and flaw == "length":
             self.shape = shape._replace(text=shape.text[: len(shape.text) // 2])
         elif shape and flaw == "invalid":

@@ -8,18 +8,10 @@ from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from chaosplay.server.dialect import (
-    BadRequest,
-    Dialect,
-    Route,
-    StreamWriter,
-    in_band,
-    sse,
-    unique_id,
-    usual_message,
-)
-from chaosplay.server.tools import Offered, Shape, table, tables, token_limit_of, turns_in
-from chaosplay.steps import OVERLOADED, PLACEHOLDER_KEY, QUOTA_CODES, TOKENS_SPENT, TOO_LONG, Refusal
+from chaosplay.server.body import BadRequest, table, tables, token_limit_of, turns_in
+from chaosplay.server.dialect import Dialect, Route, StreamWriter, in_band, sse, unique_id, usual_message
+from chaosplay.server.tools import Offered, Shape
+from chaosplay.steps import OVERLOADED, PLACEHOLDER_KEY, QUOTA_CODES, TOKENS_SPENT, TOO_LONG, Refusal, header
 
 # LiteLLM adds no version to a base URL, and a backup's URL has one already.
 _PATH = re.compile(r"(?:/v1\w*){0,2}/models/(.+):(generateContent|streamGenerateContent)")
@@ -44,8 +36,8 @@ def _error(refusal: Refusal, message: str | None = None) -> dict[str, Any]:
         quota = f"{what}{'PerDay' if code in QUOTA_CODES else 'PerMinute'}PerProjectPerModel"
         details.append({"@type": f"{_DETAIL}QuotaFailure", "violations": [{"quotaId": quota}]})
         message = "The quota is used up."
-    given = (value for name, value in refusal.headers if name.lower() == "retry-after" and value.isdecimal())
-    if wait := next(given, None) or math.ceil(refusal.wait or refusal.retry_date_in or 0):
+    given = re.fullmatch(r"\d+(\.\d+)?", header(refusal.headers, "retry-after") or "")
+    if wait := given[0] if given else math.ceil(refusal.wait or refusal.retry_date_in or 0):
         details.append({"@type": f"{_DETAIL}RetryInfo", "retryDelay": f"{wait}s"})
     name = _STATUSES.get(status, "INTERNAL" if status >= 500 else "INVALID_ARGUMENT")
     error = {"code": status, "message": message or usual_message(refusal), "status": name}

@@ -13,10 +13,12 @@ from aiohttp import web
 
 from chaosplay.clock.virtual import Door, VirtualLoop
 from chaosplay.errors import InputError, stop_the_run
-from chaosplay.provider.provider import Provider, RequestKey
+from chaosplay.provider.keys import RequestKey
+from chaosplay.provider.provider import Provider
 from chaosplay.scenario.schema import Scenario
 from chaosplay.server import DIALECTS
-from chaosplay.server.dialect import BadRequest, Dialect, Route, Writer, tokens
+from chaosplay.server.body import BadRequest
+from chaosplay.server.dialect import Dialect, Route, Writer, tokens
 from chaosplay.server.wire import JSON, deliver
 from chaosplay.steps import ANSWER, Asked, Refusal, Size
 from chaosplay.trace.events import PRIMARY

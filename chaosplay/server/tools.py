@@ -1,9 +1,8 @@
-"""What a request may get in place of text, and how to read that from any dialect's body."""
+"""What a request may get in place of text: JSON, or the call of a tool."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
-from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from chaosplay.server.examples import minimal_instance
 from chaosplay.steps import ANSWER
@@ -49,26 +48,3 @@ class Offered(Mapping[str, Shape]):
     def forced(self, among: Callable[[str], bool]) -> Shape | None:
         """The last that is allowed, since LangChain's agents add the tool for structured output last."""
         return next((self[name] for name in reversed([*self]) if among(name)), None)
-
-
-def table(holder: dict[str, Any], key: str, default: dict[str, Any] | None = None) -> dict[str, Any]:
-    value = holder.get(key)
-    return value if isinstance(value, dict) else default or {}
-
-
-def tables(listed: object) -> list[dict[str, Any]]:
-    return [each for each in listed if isinstance(each, dict)] if isinstance(listed, list) else []
-
-
-def token_limit_of(body: dict[str, Any], *names: str) -> int | None:
-    return next((limit for name in names if type(limit := body.get(name)) is int and limit > 0), None)
-
-
-def turns_in(items: object) -> int:
-    """The Responses API gives each part of a reply an item of its own, so a row of them is one turn."""
-
-    def is_the_providers(item: dict[str, Any]) -> bool:
-        kinds = ("function_call", "custom_tool_call", "reasoning")
-        return item.get("role") in ("assistant", "model") or item.get("type") in kinds
-
-    return sum(found for found, _ in groupby(tables(items), key=is_the_providers))

@@ -15,6 +15,7 @@ class Attempt:
     start: float
     sent: float | None
     """None while, or if for ever, it waits for a connection."""
+    branch: int = 0
     end: float | None = None
     answered: float | None = None
     status: int | None = None
@@ -40,7 +41,8 @@ class Backoff:
     source: WaitSource
     planned: float | None
     after: int
-    """How many attempts came before it."""
+    """How many attempts came before it, up to the one that it follows."""
+    branch: int = 0
     end: float | None = None
 
     @property

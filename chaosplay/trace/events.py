@@ -47,6 +47,8 @@ class AttemptStarted(NamedTuple):
     provider: str
     queued: bool = False
     """Every connection of the pool was taken."""
+    branch: int = 0
+    """Which of a step's tries it belongs to, where a hedge runs them side by side."""
 
 
 class AttemptSent(NamedTuple):
@@ -68,6 +70,7 @@ class AttemptAnswered(NamedTuple):
 class ChunkReceived(NamedTuple):
     at: float
     call: int
+    branch: int = 0
 
 
 class AttemptEnded(NamedTuple):
@@ -86,6 +89,7 @@ class BackoffStarted(NamedTuple):
     source: WaitSource = "backoff"
     planned: float | None = None
     """None where the library does not say."""
+    branch: int = 0
 
 
 class DeadlineSet(NamedTuple):
@@ -99,6 +103,7 @@ class LayerActed(NamedTuple):
     call: int
     action: Action
     detail: str = ""
+    branch: int = 0
 
 
 class CallEnded(NamedTuple):
@@ -132,8 +137,10 @@ class ConnectionFailed(NamedTuple):
 
 class GatewayGaveUp(NamedTuple):
     at: float
-    provider: str
     call: int | None
+    step: int
+    number: int
+    """Of the attempt, in its step."""
 
 
 class Billed(NamedTuple):

@@ -54,14 +54,16 @@ class Trace:
     def _add_to_call(self, call: Call, event: e.Event) -> bool:
         """True if that is all there is to do with the event."""
         if type(event) is e.AttemptStarted:
-            _end_backoff(call, event.at)
+            _end_backoff(call, event.at, event.branch * (event.step < call.steps_made))
             if event.step >= call.steps_made:
                 self.totals.later_steps += self.every * (event.step + 1 - call.steps_made)
                 call.steps_made = event.step + 1
             sent = None if event.queued else event.at
             if event.queued:
                 self.firsts.setdefault("pool", (event.at, call))
-            call.attempts.append(Attempt(len(call.attempts), event.step, event.provider, event.at, sent))
+            call.attempts.append(
+                Attempt(len(call.attempts), event.step, event.provider, event.at, sent, event.branch)
+            )
             self.most_attempts = max(self.most_attempts, len(call.attempts))
         elif type(event) is e.AttemptAnswered:
             attempt = call.attempts[event.attempt]
@@ -72,37 +74,38 @@ class Trace:
         elif type(event) is e.ChunkReceived:
             call.chunks += call.end is None
             # An agent hands chunks on through a queue, so the next attempt may already have begun.
-            for attempt in islice((each for each in reversed(call.attempts) if each.status == 200), 1):
+            own = (each for each in reversed(call.attempts) if each.branch == event.branch)
+            for attempt in islice((each for each in own if each.status == 200), 1):
                 attempt.chunks.append(event.at)
         elif type(event) is e.BackoffStarted:
-            _end_backoff(call, event.at)
+            _end_backoff(call, event.at, event.branch)
             self.firsts.setdefault("turn" if event.source == "queue" else "retry", (event.at, call))
+            own = (each for each in reversed(call.attempts) if event.branch in (0, each.branch))
+            after = next((each.number + 1 for each in own), len(call.attempts))
             call.backoffs.append(
-                Backoff(event.at, event.layer, event.source, event.planned, len(call.attempts))
+                Backoff(event.at, event.layer, event.source, event.planned, after, event.branch)
             )
         elif type(event) is e.AttemptSent:
             call.attempts[event.attempt].sent = event.at
         elif type(event) is e.DeadlineSet:
             call.deadline = event.expires
         elif type(event) is e.ConnectionFailed:
-            call.attempts[-1].met = event.met
+            _note_what_was_met(call, event.met)
         elif type(event) is e.GatewayGaveUp:
             self.firsts.setdefault("gateway", (event.at, call))
             self.gateway_cuts.append(event.at)
-            waiting = (each for each in call.attempts if each.end is None and each.provider == event.provider)
-            for attempt in islice(waiting, 1):
+            for attempt in [each for each in call.attempts if each.step == event.step][event.number :][:1]:
                 attempt.ended_by_gateway = True
         elif type(event) is e.LayerActed:
             call.actions.append(event)
             self.firsts.setdefault(event.action, (event.at, call))
             if not (call.left_running or event.action == "hedge"):
-                _end_backoff(call, event.at)
+                _end_backoff(call, event.at, event.branch)
         else:
             if type(event) is e.RequestArrived:
                 call.requests += 1
                 call.late_requests += call.end is not None
-                if call.attempts:
-                    call.attempts[-1].met = event.met
+                _note_what_was_met(call, event.met)
                 if type(event.met) is str:
                     self.firsts.setdefault(event.met, (event.at, call))
             elif type(event) is e.Billed and event.received:
@@ -231,18 +234,27 @@ class Trace:
         )
 
 
-def _end_backoff(call: Call, at: float) -> None:
-    if call.backoffs and (backoff := call.backoffs[-1]).end is None:
-        # Hedges and threads left running overlap, so the next event may belong to another of them.
-        overlapping = call.actions and backoff.planned is not None and (call.left_running or call.is_hedged)
-        backoff.end = e.microseconds(backoff.start + (backoff.planned or 0)) if overlapping else at
+def _note_what_was_met(call: Call, met: e.Met) -> None:
+    """By the attempt that has just been sent. Under a hedge, that need not be the latest to start."""
+    sent = (
+        [each for each in call.attempts if each.sent is not None and each.end is None] if call.actions else ()
+    )
+    for attempt in [each for each in sent if each.met is None][:1] or call.attempts[-1:]:
+        attempt.met = met
+
+
+def _end_backoff(call: Call, at: float, branch: int = 0) -> None:
+    """What happens outside a hedge ends the waits of all its tries."""
+    for backoff in call.backoffs if call.actions and call.is_hedged else call.backoffs[-1:]:
+        if backoff.end is None and branch in (0, backoff.branch):
+            # Threads left running overlap, so the next event may belong to another of them.
+            overlapping = call.actions and call.left_running and backoff.planned is not None
+            backoff.end = e.microseconds(backoff.start + (backoff.planned or 0)) if overlapping else at
 
 
 def _end_call(call: Call, event: e.CallEnded) -> None:
     if not call.left_running:
         _end_backoff(call, event.at)
-        for wait in call.backoffs if call.actions else ():
-            wait.end = min(event.at, wait.end or 0)
     call.end, call.duration, call.outcome = event.at, event.duration, event.outcome
     call.error, call.reason, call.content = event.error, event.reason, event.content
     call.repeated = event.repeated

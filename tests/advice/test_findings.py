@@ -22,11 +22,30 @@ BREAKER = {"kind": "breaker", "threshold": 1}
 BACKUP = {"backups": {"second": {}}, "layers": [{"kind": "fallback", "to": "second"}]}
 FREEZE = {"kind": "freeze", "from": 1, "until": 6}
 STORM = {"server": {"delay": 0.5, "slots": 2}, "load": {"rate": 3.5, "duration": 30}, "timeout": 1}
+PRICED = {"price": {"input": 1, "output": 2}}
 # For each finding, a scenario in which it comes first, and what its evidence must say.
 EXAMPLES = {
     "partial-answer": (keys_of({"kind": "truncate"}, library="langchain", stream=True), "OpenAI's own API"),
     "error-as-answer": (keys_of({"kind": "garbage"}), "<html>"),
     "empty-answer": (keys_of({"kind": "inband_error"}), "error under status 200"),
+    "cut-at-the-limit": (keys_of({"kind": "length"}), "finish reason was length"),
+    "refusal-as-answer": (keys_of({"kind": "refusal"}), "refused, with status 200"),
+    "invalid-answer": (keys_of({"kind": "invalid"}), "not in the form asked for"),
+    "over-token-limit": (keys_of(server={"token_limit": "900/min"}), "takes 1,000, which no wait makes room"),
+    "gateway-gives-up": (
+        keys_of(server={"delay": 9, "gateway": {"idle": 5}}),
+        "5 s of silence, and a reply needs 9 s",
+    ),
+    "total-timeout": (
+        keys_of(server={"chunk_interval": 1}, library="gemini", stream=True, timeout=3),
+        "takes 5 s",
+    ),
+    "too-costly": (keys_of(server=PRICED, gate={"cost": 0.001}), r"costs \$0.002, over \$0.001"),
+    "paid-for-nothing": (
+        keys_of({"kind": "slow", "delay": 99, "first": 1}, server=PRICED, timeout=9),
+        r"\$0.002 of \$0.004",
+    ),
+    "slow-connect": (keys_of({"kind": "blackhole", "first": 1}, timeout=60), "1 attempt waited up to 60 s"),
     "short-patience": (keys_of(status(503, until=20)), r"lasts 20 s, and call 1 gave up within 1\.\d+ s"),
     "over-quota": (
         keys_of(server={"rate_limit": "2/min"}, load={"calls": 9, "concurrency": 9}),
@@ -107,8 +126,8 @@ EXAMPLES = {
     "no-timeout": (keys_of(HANG, library="langchain"), "hung for 7200 s"),
     "timeout-is-no-bound": (keys_of(server={"chunk_interval": 4}, stream=True, timeout=5), "took 20 s"),
 }
-# These need the real clock, and are met in the tests of blocking clients and of `serve`.
-ELSEWHERE = {"zombie-retries", "gave-up"}
+# These need the real clock or a program, and are met in the tests of blocking clients, `serve` and `audit`.
+ELSEWHERE = {"zombie-retries", "gave-up", "ignores-retry-after", "tool-loop", "tool-ran-twice"}
 
 
 @pytest.mark.parametrize("id", sorted(KINDS.keys() - ELSEWHERE))

@@ -18,7 +18,7 @@ from chaosplay.ui.audit.screen import AuditScreen
 from tests.support import twins
 from tests.support.programs import SAMPLES, left_behind, script
 from tests.support.screen import using
-from tests.support.shell import invoke, posix_only, said
+from tests.support.shell import invoke, json_of, posix_only, said
 
 pytestmark = posix_only
 CAREFUL = sys.executable, str(SAMPLES / "careful.py")
@@ -183,6 +183,7 @@ def audit_screen():
 @using(audit_screen)
 async def test_enter_drops_into_an_incident_where_the_twin_predicts(user):
     await user.sees("1 pass, 1 fail")
+    await user.until(lambda: user.app.screen.audit.is_done)
     await user.press("down", "enter")
     await user.sees("Predicted by a fitted twin: timeout 30 s; no deadline.")
     await user.sees("✓ as predicted")
@@ -193,3 +194,24 @@ async def test_enter_drops_into_an_incident_where_the_twin_predicts(user):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_a_random_clients_worst_case_is_within_the_closed_form_and_its_twin_is_true(seed):
     assert twins.compare(twins.realistic_client(seed, library="httpx")) == ([], True)
+
+
+def test_incidents_that_differ_only_in_their_load_are_each_played_and_every_call_is_judged():
+    Path("mine").mkdir()
+    for name, keys in (("one", ""), ("six", "load = {calls = 6, concurrency = 6}")):
+        Path(f"mine/{name}.toml").write_text(f'server.rate_limit = "1/min"\n{keys}')
+    Path("mine/gateway.toml").write_text("server = {delay = 30, gateway.idle = 10}")
+    report = json_of("audit", "--incidents", "mine", "--only", "one,six,gateway")
+    met = {each["name"]: each for each in report["incidents"]}
+    assert (met["one"]["requests"], met["six"]["requests"]) == (1, 15)
+    assert all("failed openly" in met[name]["reason"] for name in ("six", "gateway"))
+
+
+def test_an_sdk_that_obeys_any_retry_after_has_no_bound_under_it():
+    report = Audit(Subject(checked({"client": {"library": "anthropic", "timeout": 10}}), None), []).run()
+    assert report.worst_case["retry_after"] is None and report.worst_case["timeouts"] < 32
+
+
+def test_a_chunk_timeout_is_no_bound_on_content_that_trickles():
+    client = {"library": "langchain", "stream": True, "timeout": 10}
+    assert Audit(Subject(checked({"client": client}), None), []).run().worst_case["any"] is None

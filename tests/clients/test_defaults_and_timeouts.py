@@ -18,6 +18,9 @@ def test_fresh_clients_carry_these_defaults_whatever_the_environment(monkeypatch
         "ChatOpenAI(max_retries=0)": (None, None, None, None, 0),
         "ChatOpenAI(timeout=(3, 30))": (3, 30, None, None, 2),
         "httpx.Client()": (5, 5, 5, 5, 0),
+        "anthropic.Anthropic()": (5, 600, 600, 600, 2),
+        "genai.Client().aio": (None, None, None, None, 0),
+        "genai + HttpRetryOptions()": (None, None, None, None, 4),
     }
     assert found["ChatOpenAI()"]["chunk_timeout"] == 120
 

@@ -2,6 +2,7 @@ import chaosplay
 from chaosplay.advice.moves import hedge_the_tail
 from chaosplay.advice.situation import Situation
 from chaosplay.advice.trials import Draw, play_trial, proposals
+from chaosplay.steps import answer_chunks
 from tests.support.scenarios import HANG, one_call, play, preset_run, status
 
 HEDGE = {"kind": "hedge", "after": 2}
@@ -54,3 +55,31 @@ def test_it_buys_p99_with_a_few_requests_and_is_among_the_moves():
     scenario = chaosplay.load("long-tail")
     first, *_ = proposals(Situation(scenario, scenario.gate, 0), [hedge_the_tail], scenario)
     assert [check.status for check in play_trial(first.scenario, scenario.gate, Draw(0)).checks] == ["pass"]
+
+
+STREAM = {"server": {"chunk_interval": 1}, "stream": True, "layers": [HEDGE | {"after": 1.5}]}
+
+
+def test_each_try_keeps_its_own_chunks():
+    assert [len(each.chunks) for each in one_call(**STREAM).attempts] == [5, 4]
+    assert one_call({"kind": "cut", "after": 3}, **STREAM).content == "".join(answer_chunks(5)[:3])
+
+
+def test_each_try_keeps_its_own_waits():
+    call = one_call(
+        status(503), server={"delay": 1}, library="gemini", max_retries=3, layers=[HEDGE | {"after": 1.5}]
+    )
+    for wait in call.backoffs:
+        failed = call.attempts[wait.after - 1]
+        following = next(each for each in call.attempts[wait.after :] if each.branch == failed.branch)
+        assert (wait.start, wait.end) == (failed.end, following.start)
+
+
+def test_a_fault_and_a_gateways_cut_are_laid_to_the_try_that_met_them():
+    stall = {"kind": "stall", "keepalive": 1, "duration": 9, "first": 1}
+    call = one_call(stall, HANG, server={"gateway": {"idle": 3}}, max_retries=0, layers=[HEDGE])
+    assert [(each.met, each.ended_by_gateway) for each in call.attempts] == [(0, False), (1, True)]
+    queued = one_call(
+        status(500, delay=9, first=1), pool=1, max_retries=0, layers=[HEDGE, HEDGE | {"after": 3}]
+    )
+    assert [each.met for each in queued.attempts[:2]] == [0, "healthy"]

@@ -42,5 +42,5 @@ def test_only_a_deadline_around_it_bounds_the_worst_case():
         for layers in ([throttle(rate=1)], [throttle(rate=1), deadline(9)])
     ]
     assert worst == [None, 9]
-    with pytest.raises(InputError, match="concurrency, rate, or both"):
+    with pytest.raises(InputError, match="concurrency, rate or tokens"):
         chaosplay.load(keys_of(layers=[throttle()]))

@@ -84,7 +84,8 @@ def test_a_wrong_belief_shows_as_a_miss(monkeypatch):
 
 def test_the_closed_form_for_timeouts_is_what_a_silent_provider_brings_about():
     for seed in range(400):
-        client = random_scenario(seed).client
+        # It leaves out waits for a connection, which a hedge's second try may have.
+        client = random_scenario(seed).client.model_copy(update={"pool": None})
         keys = {"client": client.to_dict(), "server": {"faults": [HANG]}, "horizon": "7d"}
         scenario = checked(keys | {"backups": {"second": {"faults": [HANG]}}})
         simulate(scenario, Jitter(1.0), trace=(trace := Trace()))

@@ -20,7 +20,7 @@ from chaosplay.layers.call import Reply
 from chaosplay.layers.fallback import Fallback
 from chaosplay.live.real_clients import serving
 from chaosplay.live.run import LiveRun
-from chaosplay.provider.provider import REQUEST_KEY_HEADER, Dialling, RequestKey, dialling
+from chaosplay.provider.keys import REQUEST_KEY_HEADER, Dialling, RequestKey, dialling
 from chaosplay.render.code.program import python_for
 from chaosplay.scenario.document import checked
 from chaosplay.server import DIALECTS
@@ -85,8 +85,7 @@ class GeneratedCode:
 
 def stamp():
     turn, asked = current.get()
-    key = RequestKey(turn.call, turn.step, turn.tries)
-    turn.tries += 1
+    key = RequestKey(turn.call, turn.step, next(turn.tries))
     dialling.set(Dialling(key, asked, itertools.count()))
     return {REQUEST_KEY_HEADER: " ".join(map(str, key))}
 

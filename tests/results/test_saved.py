@@ -1,4 +1,5 @@
 import contextlib
+import gzip
 import json
 from pathlib import Path
 
@@ -32,7 +33,8 @@ def test_the_files_of_version_1_still_open_whole():
     saved = json.loads((RELEASED / "v1-run.json").read_text())
     result = load_run(RELEASED / "v1-run.json")
     opened = json.loads(to_json(Run.of(result).to_dict()))
-    for part in ("calls", "summary", "breaker", "changes", "agrees", "events", "prediction"):
+    assert opened["summary"].items() >= saved["summary"].items()
+    for part in ("calls", "breaker", "changes", "agrees", "events", "prediction"):
         assert opened[part] == saved[part]
     assert Document.open(RELEASED / "v1-scenario.toml").scenario == result.scenario
 
@@ -94,3 +96,16 @@ def test_a_replay_steps_from_event_to_event_and_back():
     assert seen == [(1, 1), (61, 2), (62, 2), (61, 2)]
     player.seek(1e9)
     assert player.scene().result.agrees
+
+
+def test_a_run_is_packed_by_its_name_and_keeps_its_predicted_cost():
+    run = preset_run("silent-gateway")
+    run.save(path := Path("run.json.gz"))
+    assert json.loads(gzip.decompress(path.read_bytes()))["summary"]["cost"] == 0.63
+    saved = load_run(path)
+    assert (saved.summary, saved.prediction.cost) == (run.summary, (0.63, 0.63))
+    assert saved.calls[0].attempts[0].ended_by_gateway
+    for damaged in (path.read_bytes()[:-20], b"{}"):
+        path.write_bytes(damaged)
+        with pytest.raises(InputError, match="not a whole gzip file"):
+            load_run(path)

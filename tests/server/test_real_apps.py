@@ -17,7 +17,7 @@ from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import BaseModel, Field, TypeAdapter
 
 from chaosplay.server import DIALECTS
-from chaosplay.server.dialect import BadRequest
+from chaosplay.server.body import BadRequest
 from chaosplay.server.openai.embeddings import Embeddings
 from chaosplay.steps import ANSWER
 from tests.support.scenarios import one_call, retry, status
@@ -313,7 +313,7 @@ def test_usage_counts_every_choice(sdk):
 @pytest.mark.parametrize("form", ["float", "base64"])
 def test_many_embeddings_let_other_requests_run(form):
     async def turns_of_the_loop():
-        writer = Embeddings({"input": ["a"] * 100, "encoding_format": form}, 0)
+        writer = Embeddings({"input": ["a"] * 100, "encoding_format": form})
         preparing, turns = asyncio.create_task(writer.prepare()), 0
         while not preparing.done():
             turns += 1
@@ -324,6 +324,14 @@ def test_many_embeddings_let_other_requests_run(form):
     assert turns >= vectors == 100
 
 
+OTHERS_KEYS = [
+    "messages",
+    "contents",
+    "output_config",
+    "toolConfig",
+    "functionCallingConfig",
+    "functionDeclarations",
+]
 JSON_VALUES = st.recursive(
     st.sampled_from(
         [
@@ -345,7 +353,18 @@ JSON_VALUES = st.recursive(
         st.lists(inner, max_size=2)
         | st.dictionaries(
             st.sampled_from(
-                ["type", "name", "function", "custom", "tools", "mode", "format", "schema", "parameters"]
+                [
+                    "type",
+                    "name",
+                    "function",
+                    "custom",
+                    "tools",
+                    "mode",
+                    "format",
+                    "schema",
+                    "parameters",
+                    *OTHERS_KEYS,
+                ]
             ),
             inner,
             max_size=3,
@@ -358,14 +377,25 @@ JSON_VALUES = st.recursive(
 @given(
     st.dictionaries(
         st.sampled_from(
-            ["model", "n", "tools", "tool_choice", "text", "response_format", "input", "dimensions"]
+            [
+                "model",
+                "n",
+                "tools",
+                "tool_choice",
+                "text",
+                "response_format",
+                "input",
+                "dimensions",
+                *OTHERS_KEYS,
+            ]
         ),
         JSON_VALUES,
     )
 )
 def test_no_body_is_taken_for_a_bug_of_ours(body):
-    for path in ("/chat/completions", "/responses", "/embeddings"):
+    routes = (dialect.route(path) for dialect in DIALECTS for path in dialect.paths)
+    for route in (each for each in routes if each.writer):
         with contextlib.suppress(BadRequest):
-            writer = DIALECTS[0].route(path).writer({"messages": [], "input": "a", **body}, 1)
+            writer = route.writer({"messages": [], "input": "a", "contents": [], **body})
             asyncio.run(writer.prepare())
             assert json.loads(writer.whole("text"))

@@ -18,6 +18,7 @@ from chaosplay.gates.worst_case import WorstCases, probe_of
 from chaosplay.layers.breaker import Breaker
 from chaosplay.layers.deadline import Deadline
 from chaosplay.layers.retry import Retry
+from chaosplay.libraries import LIBRARIES
 from chaosplay.model.worst_case import worst_case
 from chaosplay.programs.program import Program
 from chaosplay.render.code.program import python_for
@@ -31,8 +32,9 @@ CPU_A_CALL, CPU_A_REQUEST, EARLY = 1.0, 0.1, 0.25
 
 def realistic_client(seed, library=None):
     dice = random.Random(seed)
-    library = library or dice.choice(["openai", "openai", "openai", "httpx", "httpx", "langchain"])
+    library = library or dice.choice(["openai", "openai", "httpx", "langchain", "anthropic", "gemini"])
     keys = {"library": library, "api": dice.choice(["chat", "responses"]), "stream": dice.random() < 0.3}
+    keys |= {} if "api" not in LIBRARIES[library].lacks else {"api": "chat"}
     keys |= some(dice, 0.85, timeout=[5, 10, 15, 20, 30, 45, 60, 120], max_retries=[0, 1, 2, 3, 5])
     retry = {"kind": "retry", "retries": dice.choice([1, 2, 3]), **some(dice, 0.6, delay=[0.5, 1, 2])}
     retry |= some(dice, 0.2, jitter=[True], factor=[1, 3])

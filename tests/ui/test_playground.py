@@ -122,16 +122,16 @@ async def test_the_gate_follows_the_knobs_and_tunes_results_are_walked_and_appli
     await user.sees("gate FAIL predicted")
     await user.press("t")
     await user.sees("Confirmed with the real client")
-    timeouts = []
+    clients = []
     for key in ("right", "right", "left"):
         await user.press(key)
-        timeouts.append(user.scenario.client.timeout)
-    assert timeouts[0] == timeouts[2] != timeouts[1]
+        clients.append(user.scenario.client)
+    assert clients[0] == clients[2] != clients[1]
     await user.press("enter")
     await user.until(lambda: user.session.pinned)
     assert user.session.pinned.scenario.client.timeout == 60
     await user.settled()
-    assert "gate PASS" in user.text() and user.scenario.client.timeout < 60
+    assert "gate PASS" in user.text() and user.scenario.client == clients[0]
 
 
 @using(playground)

@@ -7,7 +7,7 @@ from chaosplay.scenario.client import Client
 _ASK = {
     False: """
         messages = [{"role": "user", "content": prompt}]
-        reply = ${await}$client.messages.create(model=MODEL, max_tokens=1024, messages=messages)
+        reply = ${await}$client.messages.create(model=MODEL, max_tokens=8192, messages=messages)
         blocks = getattr(reply, "content", None) or []  # the SDK raises nothing for an error in a 200
         text = "".join(block.text for block in blocks if block.type == "text")
         return Answer(text, getattr(reply, "stop_reason", "") == "end_turn")
@@ -15,7 +15,7 @@ _ASK = {
     True: """
         text, finished = "", False
         messages = [{"role": "user", "content": prompt}]
-        stream = ${await}$client.messages.create(model=MODEL, max_tokens=1024, messages=messages, stream=True)
+        stream = ${await}$client.messages.create(model=MODEL, max_tokens=8192, messages=messages, stream=True)
         ${async}with stream:
             ${async}for event in stream:
                 if event.type == "content_block_delta" and event.delta.type == "text_delta":

@@ -5,21 +5,19 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from chaosplay.server.dialect import REFUSAL, BadRequest, StreamWriter, sse, unique_id
+from chaosplay.server.body import BadRequest, messages_of, model_of, table, token_limit_of, turns_in
+from chaosplay.server.dialect import REFUSAL, StreamWriter, sse, unique_id
 from chaosplay.server.openai.errors import inband_error_object
-from chaosplay.server.openai.request import model_of, shape_of, tools_of
-from chaosplay.server.tools import table, token_limit_of, turns_in
+from chaosplay.server.openai.request import shape_of, tools_of
 
 
 class Chat(StreamWriter):
     def __init__(self, body: dict[str, Any]) -> None:
-        if not isinstance(body.get("messages"), list):
-            raise BadRequest("'messages' is required, and must be an array.")
         self.stream = body.get("stream") is True
         self._wants_usage = self.stream and table(body, "stream_options").get("include_usage") is True
         self.model, self.turn, self.tools = (
             model_of(body),
-            turns_in(body["messages"]),
+            turns_in(messages_of(body)),
             (tools := tools_of(body)),
         )
         self.shape = shape_of(body, tools, table(body, "response_format"))

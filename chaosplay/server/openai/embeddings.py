@@ -8,9 +8,9 @@ import struct
 from hashlib import shake_128
 from typing import Any
 
-from chaosplay.server.dialect import BadRequest, Writer
+from chaosplay.server.body import BadRequest, model_of
+from chaosplay.server.dialect import Writer
 from chaosplay.server.openai.errors import inband_error_object
-from chaosplay.server.openai.request import model_of
 
 _MOST_INPUTS, _MOST_DIMENSIONS = 2048, 4096
 _CENTRED = [byte - 127.5 for byte in range(256)]

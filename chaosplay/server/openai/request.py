@@ -2,11 +2,8 @@
 
 from typing import Any
 
-from chaosplay.server.tools import Offered, Shape, table, tables
-
-
-def model_of(body: dict[str, Any]) -> str:
-    return str(body.get("model") or "chaosplay")
+from chaosplay.server.body import table, tables
+from chaosplay.server.tools import Offered, Shape
 
 
 def tools_of(body: dict[str, Any]) -> Offered:

@@ -6,10 +6,10 @@ import re
 import time
 from typing import Any
 
-from chaosplay.server.dialect import REFUSAL, BadRequest, StreamWriter, sse, unique_id
+from chaosplay.server.body import BadRequest, model_of, table, token_limit_of, turns_in
+from chaosplay.server.dialect import REFUSAL, StreamWriter, sse, unique_id
 from chaosplay.server.openai.errors import inband_error_object
-from chaosplay.server.openai.request import model_of, shape_of, tools_of
-from chaosplay.server.tools import table, token_limit_of, turns_in
+from chaosplay.server.openai.request import shape_of, tools_of
 
 # An output item's type, the field that holds its text, and its id's prefix.
 _MESSAGE, _FUNCTION = ("message", "text", "msg_"), ("function_call", "arguments", "fc_")

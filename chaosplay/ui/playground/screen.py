@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widget import Widget
 
-from chaosplay.clock.spec import INSTANT, REAL, Clock
+from chaosplay.clock.spec import INSTANT, REAL, Clock, next_speed
 from chaosplay.errors import InputError
 from chaosplay.jobs import Job
 from chaosplay.live.preload import preload
@@ -23,7 +23,7 @@ from chaosplay.scenario.document import Document
 from chaosplay.ui.playground import captions
 from chaosplay.ui.playground.curve import Curve
 from chaosplay.ui.playground.file_actions import FileActions
-from chaosplay.ui.playground.session import Reason, Session, next_speed
+from chaosplay.ui.playground.session import Reason, Session
 from chaosplay.ui.widgets import quick_edits
 from chaosplay.ui.widgets.bars import Hint
 from chaosplay.ui.widgets.canvas import Canvas

@@ -1,6 +1,5 @@
 """The playground's state, without the screen: the knobs' document, its prediction, and the run."""
 
-import math
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -30,15 +29,8 @@ if TYPE_CHECKING:
     from chaosplay.programs.run import ProgramRun
     from chaosplay.ui.playground.fitting import Fitting
 
-SPEEDS = (0.1, 0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0, 1000.0)
 # A run with no end is predicted this far ahead, and further as it goes, up to so many calls.
 _FIRST_OUTLOOK, _MOST_OUTLOOK_CALLS = 120.0, 30_000
-
-
-def next_speed(speed: float, faster: bool) -> float:
-    if faster:
-        return next((each for each in SPEEDS if each > speed), math.inf)
-    return next((each for each in reversed(SPEEDS) if each < speed), SPEEDS[0])
 
 
 class Reason(NamedTuple):

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from functools import partial
 
 from chaosplay.gates.limits import NOT_SEEN_BY_A_SERVER
 from chaosplay.programs.command import Command
@@ -37,7 +38,7 @@ class WatchState:
         self._limits = document.scenario.gate.on_tier_if_any(tier).model_copy(
             update=dict.fromkeys(NOT_SEEN_BY_A_SERVER)
         )
-        self.service = Service(document.scenario, host, port, describe=describe)
+        self.service = Service(document.scenario, host, port, describe=partial(describe, calls=calls))
         self._revision = -1
         self.poll()
 

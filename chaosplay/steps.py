@@ -130,6 +130,9 @@ class Size(NamedTuple):
     """The request's own limit on its answer."""
 
 
+USUAL_SIZE = Size()
+
+
 class Quota(NamedTuple):
     """How a rate limit stands."""
 
@@ -151,7 +154,7 @@ class Asked(NamedTuple):
     turn: int = 0
     has_form: bool = True
     """It asks for a schema. Our own clients ask for plain text, and mind if they get anything else."""
-    size: Size = Size()
+    size: Size = USUAL_SIZE
 
 
 class Healthy(NamedTuple):

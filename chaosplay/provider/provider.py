@@ -94,7 +94,7 @@ class Provider:
     def _take_on(self, fault: Fault | None, key: RequestKey, asked: Asked) -> Exchange:
         settings, reply = self.settings, self._healthy(fault, key, asked)
         script = partial(fault.script, reply) if fault else reply.whole
-        steps = self._unless_mended(self._arrivals, fault, reply) if isinstance(fault, Freeze) else script()
+        steps = self._unless_mended(self._arrivals, fault, reply) if type(fault) is Freeze else script()
         exchange = self._exchange(steps, fault.kind if fault else "")
         if settings.gateway:
             exchange.gateway = Watch(settings.gateway, partial(self._gateway_gives_up, exchange, key))

@@ -13,7 +13,7 @@ from chaosplay.scenario.client import Client
 from chaosplay.scenario.faults import Fault
 from chaosplay.scenario.gate import Gate
 from chaosplay.scenario.server import Server
-from chaosplay.steps import Size
+from chaosplay.steps import USUAL_SIZE, Size
 from chaosplay.text import nearest, quoted
 from chaosplay.trace.events import PRIMARY
 from chaosplay.trace.stats import PERCENTILES
@@ -37,7 +37,6 @@ MAX_REQUESTS_PER_CALL = 10_000
 # This many take the model a few minutes.
 MAX_REQUESTS = 2_000_000
 MAX_EVENTS = 20_000_000
-_USUAL_SIZE = Size()
 
 
 class Load(Table):
@@ -90,7 +89,7 @@ class Load(Table):
         "default",
     )
 
-    def size_of(self, asked: Size = _USUAL_SIZE) -> Size:
+    def size_of(self, asked: Size = USUAL_SIZE) -> Size:
         answer = self.answer_tokens or asked.answer
         return Size(self.prompt_tokens or asked.prompt, min(answer, asked.most or answer), asked.most)
 

@@ -20,7 +20,7 @@ from chaosplay.server import DIALECTS
 from chaosplay.server.body import BadRequest
 from chaosplay.server.dialect import Dialect, Route, Writer, tokens
 from chaosplay.server.wire import JSON, deliver
-from chaosplay.steps import ANSWER, Asked, Refusal, Size
+from chaosplay.steps import ANSWER, USUAL_SIZE, Asked, Refusal, Size
 from chaosplay.trace.events import PRIMARY
 from chaosplay.trace.requests import Delivery
 
@@ -139,7 +139,8 @@ class HttpServer:
             load.prompt_tokens or tokens(len(body)),
             load.answer_tokens,
         )
-        size = Size(*writer.usage(text or ANSWER), writer.token_limit or 0) if is_scripted else Size()
+        is_sized = is_scripted and (provider.settings.price or provider.settings.token_limit)
+        size = Size(*writer.usage(text or ANSWER), writer.token_limit or 0) if is_sized else USUAL_SIZE
         asked = Asked(
             writer.stream,
             route.api.partition("/")[0],

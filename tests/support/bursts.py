@@ -16,21 +16,45 @@ from textual.geometry import Size
 # Textual has no public way from a character to its key's name. A rename fails every test that uses this.
 from textual.keys import _character_to_key
 
+from chaosplay.audit.audit import Audit
+from chaosplay.audit.incidents import battery
+from chaosplay.audit.subject import Subject
+from chaosplay.jobs import Job
+from chaosplay.scenario.document import Document, checked
 from chaosplay.ui.app import ChaosApp
+from chaosplay.ui.audit.screen import AuditScreen
+from chaosplay.ui.playground.screen import Playground
+from chaosplay.ui.playground.session import Session
 from chaosplay.ui.replay.screen import Replay
 from chaosplay.ui.talk.screen import Present
 from chaosplay.ui.talk.state import Talk
+from chaosplay.ui.watch.screen import Watch
+from chaosplay.ui.watch.state import WatchState
+from tests.support.programs import script
 from tests.support.scenarios import preset_run
 from tests.support.screen import KEYS, playground, using
 
 SIZES = [(20, 5), (40, 12), (61, 8), (80, 12), (80, 24), (120, 36), (200, 50)]
-BURST_KEYS = [*KEYS, *"ffutwWEo,.15", "ctrl+p", "ctrl+p", "pageup", "pagedown", "home", "end", "backspace"]
+BURST_KEYS = [*KEYS, *"ffutwWEoL,.15", "ctrl+p", "ctrl+p", "pageup", "pagedown", "home", "end", "backspace"]
+
+
+def audit_screen():
+    audit = Audit(Subject(checked({"client": {"timeout": 9}}), None), battery(["healthy,hang,empty"]), 10)
+    return ChaosApp(AuditScreen(audit, Job(lambda job: audit.run())))
+
+
 SCREENS = {
     "playground": lambda: playground(clock="20x"),
     "breaker": lambda: playground("breaker", "gate.max=5", clock="20x"),
     "crowd": lambda: playground("thundering-herd", "load.calls=40", clock="20x"),
     "talk": lambda: ChaosApp(Present(Talk(["breaker", "half-an-answer"]))),
     "replay": lambda: ChaosApp(Replay(preset_run("breaker"))),
+    "gateway": lambda: playground("silent-gateway", "client.library=gemini", clock="200x"),
+    "program": lambda: ChaosApp(
+        Playground(Session(Document.open("deadline"), program=script("print(ask(9))")))
+    ),
+    "audit": audit_screen,
+    "watch": lambda: ChaosApp(Watch(WatchState(Document.open("retry-after"), "127.0.0.1", 0, ()))),
 }
 
 

@@ -5,9 +5,13 @@ from typing import Any
 from chaosplay.server.body import table, tables
 from chaosplay.server.tools import Offered, Shape
 
+_NO_TOOLS = Offered({})
+
 
 def tools_of(body: dict[str, Any]) -> Offered:
-    listed = _tools(body.get("tools")) if body.get("tool_choice") != "none" else {}
+    if "tools" not in body or body.get("tool_choice") == "none":
+        return _NO_TOOLS
+    listed = _tools(body["tools"])
     custom = frozenset(name for name, (kind, _) in listed.items() if kind == "custom")
     return Offered({name: tool.get("parameters") for name, (_, tool) in listed.items()}, custom)
 
@@ -15,6 +19,8 @@ def tools_of(body: dict[str, Any]) -> Offered:
 def shape_of(body: dict[str, Any], tools: Offered, text_format: dict[str, Any]) -> Shape | None:
     """A tool is called only when the request insists, so that an agent's loop ends."""
     choice = body.get("tool_choice")
+    if not (choice or text_format):
+        return None
     if isinstance(choice, dict) and choice.get("type") == "allowed_tools":
         allowed = table(choice, "allowed_tools", choice)
         names = _tools(allowed.get("tools")) if allowed.get("mode") == "required" else {}

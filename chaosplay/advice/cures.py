@@ -7,9 +7,9 @@ other draws. The scenario is the knobs as they stand, so a cure never names what
 import contextlib
 import math
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 from chaosplay.advice.drafts import size_of_change
 from chaosplay.advice.effects import broken, effect_of, is_cured, trades_differently
@@ -20,6 +20,7 @@ from chaosplay.advice.trials import Draw, Proposal, Trial, other_draws, play_tri
 from chaosplay.model.cores import Cores, Heartbeat
 from chaosplay.model.jitter import FEW_CALLS
 from chaosplay.results.result import Result
+from chaosplay.scenario.client import Client
 from chaosplay.scenario.gate import Limits
 from chaosplay.scenario.schema import Scenario
 
@@ -27,6 +28,9 @@ PATIENCE = 2.0
 MOST_CURES = 3
 _SECONDS_A_REQUEST, _FEWEST_TRIALS = 6e-5, 8
 _MOST_CHECKED = 8
+
+Spoils = Callable[[Client], list[str]]
+"""The names of other incidents that such a client would get through less well."""
 
 
 class _OutOfTime(Exception):
@@ -44,6 +48,7 @@ def with_cures(
     limits: Limits | None,
     patience: float,
     watch: Heartbeat = lambda: None,
+    spoils: Spoils = lambda client: [],
 ) -> list[Finding]:
     give_up, findings, scenario = time.monotonic() + patience, list(findings), with_an_end(result)
     # The model knows no more of the user's own code than `[client]` says.
@@ -64,7 +69,7 @@ def with_cures(
 
     with Cores(in_time) as cores, contextlib.suppress(_OutOfTime):
         cores.expect(requests * _SECONDS_A_REQUEST * 15)
-        search = _Search(scenario, limits or scenario.gate, cores, {each.id for each in findings})
+        search = _Search(scenario, limits or scenario.gate, cores, {each.id for each in findings}, spoils)
         for at, found in enumerate(findings):
             for better in search.cure(found, bool(result.changes)):
                 findings[at] = better
@@ -72,7 +77,10 @@ def with_cures(
 
 
 class _Search:
-    def __init__(self, scenario: Scenario, limits: Limits, cores: Cores, sought: set[str]) -> None:
+    def __init__(
+        self, scenario: Scenario, limits: Limits, cores: Cores, sought: set[str], spoils: Spoils
+    ) -> None:
+        self._spoils = cache(spoils)
         self._limits, self._cores = limits.model_copy(update={"cold_start": None}), cores
         self._played: dict[tuple[tuple[str, ...], Draw], Trial] = {}
         self._offered: list[tuple[Proposal, Trial]] = []
@@ -105,7 +113,13 @@ class _Search:
         )
         trials = zip(tried, self._play(tried, [self._draw]), strict=True)
         helping = [(proposal, after) for proposal, after in trials if is_cured(found, before, after)]
-        helping.sort(key=lambda entry: (brief and self._size(entry[0]), *self._rank(found.id, *entry)))
+        helping.sort(
+            key=lambda entry: (
+                len(self._spoils(entry[0].scenario.client)),
+                brief and self._size(entry[0]),
+                *self._rank(found.id, *entry),
+            )
+        )
         chosen: list[tuple[Proposal, Trial]] = []
         for proposal, after in helping[:_MOST_CHECKED]:
             differs = all(
@@ -164,10 +178,12 @@ class _Search:
             draw for draw in self._draws if draw.jitter is not None and (proposal.edits, draw) in self._played
         )
         ends = [(self._played[(), draw], self._played[proposal.edits, draw]) for draw in played]
+        spoiled = self._spoils(proposal.scenario.client)
+        elsewhere = [f"it would do worse on {' and '.join(spoiled)}"] * bool(spoiled)
         return Cure(
             proposal.words,
             list(proposal.edits),
-            effect_of(self._before, after, is_batch, runs, ends),
+            effect_of(self._before, after, is_batch, runs, ends, elsewhere),
             proposal.why,
         )
 

@@ -1,7 +1,7 @@
 """Compares a trial with the one before a change: whether it helps, and what it gains and costs."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from chaosplay.advice.findings import Finding
@@ -77,7 +77,12 @@ def trades_differently(one: Trial, other: Trial) -> bool:
 
 
 def effect_of(
-    before: Trial, after: Trial, is_batch: bool, runs: int, ends: list[tuple[Trial, Trial]]
+    before: Trial,
+    after: Trial,
+    is_batch: bool,
+    runs: int,
+    ends: list[tuple[Trial, Trial]],
+    other_costs: Sequence[str] = (),
 ) -> dict[str, Any]:
     """`ends` are the same pair at both ends of the jitter. A gain that they do not show is not claimed."""
     gains: list[str] = []
@@ -125,6 +130,7 @@ def effect_of(
     costs += ["a restarted stream repeats text"] * (
         "repeated-text" in after.sizes.keys() - before.sizes.keys()
     )
+    costs += other_costs
     summary = ", ".join(gains or ["the finding goes"]) + f"; costs: {', '.join(costs)}" * bool(costs)
     figures = (
         {name: None if (value := getattr(each, name)) == math.inf else value for name in _REPORTED}

@@ -81,7 +81,9 @@ def _shorter(now: Situation, current: float, typical: float) -> list[float]:
     """Up to seven round values, between a typical reply and the most that a limit allows."""
     limits = [*now.time_limits[-1:], *(deadline.limit for deadline in now.client.layers_of(Deadline))]
     highest = min(limits, default=120.0)
-    within = [each for each in ROUND if max(typical, highest / 40) < each < current and each <= highest]
+    # A provider that answers at once says nothing of how long real replies take.
+    least = max(typical, highest / 40) if typical else min(_LEAST_PATIENCE, highest / 2) - 1e-6
+    within = [each for each in ROUND if least < each < current and each <= highest]
     picks = min(7, len(within))
     return [within[round(at * (len(within) - 1) / max(1, picks - 1))] for at in reversed(range(picks))]
 
@@ -220,7 +222,9 @@ def retry_in_one_place(now: Situation) -> Drafts:
     layers = now.client.layers_of(Retry)
     for kept in reversed(layers):
         draft = now.draft.without_sdk_retries().without(*(layer for layer in layers if layer is not kept))
-        yield draft.called(f"Let only {kept.via} retry")
+        # A program's twin has the default kind of layer, whatever the program retries with.
+        name = kept.via if len(layers) > 1 or kept.inside else "the outer layer"
+        yield draft.called(f"Let only {name} retry")
     if layers and now.client.effective.retries:
         yield now.draft.without(*layers).called("Let only the SDK retry")
 

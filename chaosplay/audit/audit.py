@@ -18,6 +18,7 @@ from chaosplay.errors import InputError
 from chaosplay.gates.worst_case import HORIZON, Keys, WorstCases, probe_of
 from chaosplay.model.worst_case import ASSUMING
 from chaosplay.results.result import Result
+from chaosplay.scenario.client import Client
 from chaosplay.scenario.gate import ASSUMPTIONS, Limits
 from chaosplay.scenario.replies import ScriptedReply
 from chaosplay.text import nearest, quoted, seconds
@@ -38,15 +39,11 @@ class Audit:
         assume: str = "timeouts",
         tools: Sequence[str] = (),
         with_probes: bool = True,
+        strict: bool = False,
     ) -> None:
-        """Without probes there are no worst cases and no twin."""
-        self.subject, self.limit, self.assume, self.tools, self._with_probes = (
-            subject,
-            limit,
-            assume,
-            tools,
-            with_probes,
-        )
+        """Without probes there are no worst cases and no twin. Where it is `strict`, a warning fails."""
+        self.subject, self.limit, self.assume, self.tools = subject, limit, assume, tools
+        self._with_probes, self._strict = with_probes, strict
         self.rows = [Row(each, each.document) for each in incidents]
         self.worst_case: dict[str, float | None] | None = None
         self.twin: Twin | None = None
@@ -133,7 +130,9 @@ class Audit:
         row.document, result = document, self.subject.play(document.scenario)
         is_trickle = any(getattr(fault, "keepalive", None) for fault in document.scenario.server.faults)
         excused = (is_trickle and self.assume != "any") or not (self.skips or self.limit)
-        row.result, row.judged = result, judge(result, self.limit, excused)
+        judged = judge(result, self.limit, excused)
+        is_too_much = self._strict and judged.verdict == "warn"
+        row.result, row.judged = result, judged._replace(verdict="fail") if is_too_much else judged
 
     def _measure_worst_cases(self) -> None:
         worst = self._worst()
@@ -176,9 +175,25 @@ class Audit:
             return found
         limited = "worst_case" if found.id == "worst-case-too-long" else "max"
         limits = Limits.model_validate({limited: self.limit, "assume": self.assume})
-        return with_cures(
-            [found], Result(twin.in_place_of_the_client(result.scenario)), limits, _CURE_PATIENCE
-        )[0]
+        unplayed = Result(twin.in_place_of_the_client(result.scenario))
+        return with_cures([found], unplayed, limits, _CURE_PATIENCE, spoils=self._spoiled_by)[0]
+
+    def _spoiled_by(self, client: Client) -> list[str]:
+        """The incidents that the program and its twin pass, and that a twin with this client does not."""
+        twin = self.twin
+        assert twin
+
+        def passes(each: Twin, row: Row) -> bool:
+            return judge(each.meets(row.document.scenario, 0.5), self.limit).verdict == "pass"
+
+        passed = (
+            row for row in self.rows if row.judged and row.judged.verdict == "pass" and not row.is_about_tools
+        )
+        return [
+            row.incident.name
+            for row in passed
+            if not passes(twin._replace(client=client), row) and passes(twin, row)
+        ]
 
     def command_for(self, row: Row) -> str:
         """Opens that incident in the playground."""

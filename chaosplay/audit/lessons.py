@@ -40,7 +40,7 @@ def lessons_from(rows: Sequence[Row], with_cures: Callable[[Finding, Row], Findi
     shown = [
         (row, row.judged, row.result) for row in rows if row.judged and row.judged.finding and row.result
     ]
-    shown.sort(key=lambda each: _badness(*each[1:]), reverse=True)
+    shown.sort(key=lambda each: _badness(*each), reverse=True)
     lessons: dict[str, Lesson] = {}
     for row, judged, result in shown:
         if (id := judged.finding) not in lessons:
@@ -51,5 +51,7 @@ def lessons_from(rows: Sequence[Row], with_cures: Callable[[Finding, Row], Findi
     return [*lessons.values()]
 
 
-def _badness(judged: Judged, result: Result) -> tuple[bool, bool, float]:
-    return judged.verdict == "fail", "wrong" in result.summary.outcomes, result.summary.max or 0
+def _badness(row: Row, judged: Judged, result: Result) -> tuple[bool, bool, int, bool]:
+    """Of incidents that are as bad, the one with the shorter command stands for the rest."""
+    is_wrong = "wrong" in result.summary.outcomes
+    return judged.verdict == "fail", is_wrong, round(result.summary.max or 0), not row.assignments

@@ -40,17 +40,19 @@ class Twin(NamedTuple):
     def in_place_of_the_client(self, scenario: Scenario) -> Scenario:
         return scenario.with_load(steps=self.steps).model_copy(update={"client": self.client})
 
+    def meets(self, scenario: Scenario, jitter: float) -> Result:
+        """One run of the model."""
+        # The model asks for one model only, which stands for the program's first.
+        faults = tuple(each.model_copy(update={"model": None}) for each in scenario.server.faults)
+        server = scenario.server.model_copy(update={"faults": faults})
+        played = self.in_place_of_the_client(scenario.model_copy(update={"server": server}))
+        simulate(played, Jitter(jitter), trace=(trace := Trace()))
+        return Result(played, trace)
+
     def matches(self, result: Result, outcome: bool = True) -> bool:
         """Whether the model, with this client, sends as many requests in as long a time, to the same end."""
-        call, ends = result.calls[0], []
-        # The model asks for one model only, which stands for the program's first.
-        faults = tuple(each.model_copy(update={"model": None}) for each in result.scenario.server.faults)
-        scenario = result.scenario.model_copy(
-            update={"server": result.scenario.server.model_copy(update={"faults": faults})}
-        )
-        for jitter in (0.0, 1.0):
-            simulate(self.in_place_of_the_client(scenario), Jitter(jitter), trace=(trace := Trace()))
-            ends.append(trace.in_order[0])
+        call = result.calls[0]
+        ends = [self.meets(result.scenario, jitter).calls[0] for jitter in (0.0, 1.0)]
         requests, times = sorted(each.requests for each in ends), sorted(each.duration or 0 for each in ends)
         slack = _CPU_A_CALL + _CPU_A_REQUEST * call.requests + 0.01 * times[1]
         outcomes = {"error" if each.outcome == "rejected" else each.outcome for each in ends}

@@ -14,13 +14,11 @@ from chaosplay.clock.spec import REAL, SKIP
 from chaosplay.errors import InputError
 from chaosplay.files import write_text
 from chaosplay.jobs import Job
-from chaosplay.keys import values
 from chaosplay.model.cores import usable_cores
 from chaosplay.programs.program import Program
 from chaosplay.render.audit_reports import audit_json, audit_junit, audit_markdown, twin_document
 from chaosplay.render.card import draw_card
 from chaosplay.results.saved import to_json
-from chaosplay.scenario.gate import ASSUMPTIONS
 from chaosplay.scenario.saving import save
 
 # Besides the incidents: the first healthy call, the worst cases and the twin.
@@ -30,12 +28,8 @@ _FURTHER_RUNS = 6
 @click.command("audit", cls=WithTrailingCommand)
 @options.scenario(required=False)
 @options.program
-@click.option("--limit", metavar="DURATION", help="Fail a call that takes longer.")
-@click.option(
-    "--assume",
-    type=click.Choice(ASSUMPTIONS),
-    help="Which worst case must keep the limit. Default: timeouts.",
-)
+@options.limit("Fail a call that takes longer.")
+@click.option("--strict", is_flag=True, help="Fail on a warning too.")
 @click.option(
     "--only", multiple=True, metavar="NAME", help="Play just this incident, with no worst cases or twin."
 )
@@ -67,8 +61,9 @@ _FURTHER_RUNS = 6
 def command(
     source: str | None,
     program: Program | None,
-    limit: str | None,
+    limit: float | None,
     assume: str | None,
+    strict: bool,
     only: tuple[str, ...],
     incidents: Path | None,
     tools: tuple[str, ...],
@@ -84,10 +79,6 @@ def command(
 ) -> None:
     """Play every incident against your program. With none, against a SCENARIO's client."""
     base = adjustments.open(source).scenario
-    try:
-        seconds = base.gate.worst_case if limit is None else values.positive_duration(limit)
-    except ValueError as error:
-        raise InputError(f"--limit: {error}") from None
     if not program and (tools or save_twin):
         raise InputError(
             "--tools and --save-twin are for your own program. Name it after --, or with --client."
@@ -96,7 +87,8 @@ def command(
     jobs = 1 if has_one_port else jobs or min(8, usable_cores())
     subject = Subject(base, program, jobs, REAL if clock == "real" else SKIP)
     chosen, with_probes = battery(only, incidents, bool(tools)), not only or bool(save_twin)
-    audit = Audit(subject, chosen, seconds, assume or base.gate.assume or "timeouts", tools, with_probes)
+    limit, assume = limit or base.gate.worst_case, assume or base.gate.assume or "timeouts"
+    audit = Audit(subject, chosen, limit, assume, tools, with_probes, strict)
     if app:
         require_terminal(instead="audit")
     if program:

@@ -6,11 +6,9 @@ from chaosplay.cli import options, output
 from chaosplay.cli.options import Adjustments
 from chaosplay.errors import InputError
 from chaosplay.gates.budget import Budget, reference_table
-from chaosplay.keys import values
 from chaosplay.render.budget import budget_lines, table_lines
 from chaosplay.scenario import edits
 from chaosplay.scenario.document import Document, ScenarioError
-from chaosplay.scenario.gate import ASSUMPTIONS
 from chaosplay.scenario.schema import VERSION
 
 
@@ -23,18 +21,13 @@ from chaosplay.scenario.schema import VERSION
     "--wrapper-delay", metavar="DURATION", help="That layer's wait before each retry. Default: none."
 )
 @click.option("--deadline", metavar="DURATION", help="A limit on the whole call.")
-@click.option(
-    "--limit", metavar="DURATION", help="Pass or fail by this. Default: a scenario's gate.worst_case."
-)
-@click.option(
-    "--assume", type=click.Choice(ASSUMPTIONS), help="Which worst case is judged. Default: timeouts."
-)
+@options.limit("Pass or fail by this.")
 @options.adjustable
 @options.json
 def command(
     source: str | None,
     adjustments: Adjustments,
-    limit: str | None,
+    limit: float | None,
     assume: str | None,
     as_json: bool,
     **flags: str | None,
@@ -49,11 +42,9 @@ def command(
             output.show(table_lines(rows, output.width()))
         return
     scenario = _with_flags(adjustments.open(source), given).scenario
-    try:
-        seconds = scenario.gate.worst_case if limit is None else values.positive_duration(limit)
-    except ValueError as error:
-        raise InputError(f"--limit: {error}") from None
-    budget = Budget.of(scenario, assume or scenario.gate.assume or "timeouts", seconds)
+    budget = Budget.of(
+        scenario, assume or scenario.gate.assume or "timeouts", limit or scenario.gate.worst_case
+    )
     with output.exiting_with(int(budget.passed is False)):
         if as_json:
             output.show_json({"version": VERSION, **budget.to_dict()})

@@ -3,6 +3,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -31,6 +32,7 @@ from chaosplay.text import printable
 @options.clock("instant; for your program, skip")
 @options.program
 @options.tier
+@options.limit("Fail if a call can take longer.")
 @click.option("--warn-only", is_flag=True, help="Report a failed gate, but exit with 0.")
 @click.option("--report", "report_path", type=FILE, metavar="FILE", help="Write the JSON report here.")
 @click.option("--junit", "junit_path", type=FILE, metavar="FILE", help="Write JUnit XML here.")
@@ -42,6 +44,8 @@ def command(
     clock: str | None,
     program: Program | None,
     tier: str | None,
+    limit: float | None,
+    assume: str | None,
     warn_only: bool,
     report_path: Path | None,
     junit_path: Path | None,
@@ -52,13 +56,14 @@ def command(
     if clock:
         Clock.named(clock)
     earlier = read_baseline(baseline) if baseline else {}
+    given = {name: value for name, value in (("worst_case", limit), ("assume", assume)) if value}
     checked = []
     files = list(_expanded(sources))
     # A scenario with no limits of its own for a tier that others name keeps its usual ones.
     lacking = {source for source in files if not _has_tier(source, adjustments, tier)}
     for source in files:
         keeps_usual = source in lacking and len(lacking) < len(set(files))
-        each = _check(source, adjustments, clock, program, None if keeps_usual else tier)
+        each = _check(source, adjustments, clock, program, None if keeps_usual else tier, given)
         each.earlier = earlier.get(source, earlier.get(each.name))
         checked.append(each)
         if each.error:
@@ -71,6 +76,8 @@ def command(
     try:
         if report_path:
             write_text(report_path, to_json(json_report(checked, tier)))
+            if report_path.suffix.lower() == ".md":
+                output.notice(f"{report_path} holds JSON. Only audit writes Markdown.")
     finally:
         if junit_path:
             write_text(junit_path, junit(checked, warn_only))
@@ -103,14 +110,19 @@ def _has_tier(source: str, adjustments: Adjustments, tier: str | None) -> bool:
 
 
 def _check(
-    source: str, adjustments: Adjustments, clock: str | None, program: Program | None, tier: str | None
+    source: str,
+    adjustments: Adjustments,
+    clock: str | None,
+    program: Program | None,
+    tier: str | None,
+    given: dict[str, Any],
 ) -> Checked:
     checked = Checked(source, Path(source).stem, clock=clock or ("skip" if program else "instant"))
     try:
         scenario = adjustments.open(source).scenario
         checked.seed = scenario.seed
         try:
-            limits = scenario.gate.on_tier(tier)
+            limits = scenario.gate.on_tier(tier).model_copy(update=given)
         except InputError as error:
             raise InputError(f"{source}: {error}") from None
         require_judgeable(limits, scenario.load, source)

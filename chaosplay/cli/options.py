@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import click
 
+from chaosplay.errors import InputError
 from chaosplay.scenario import presets
+from chaosplay.text import quoted
 
 if TYPE_CHECKING:
     from chaosplay.scenario.document import Document
@@ -86,6 +88,28 @@ _EXPORT_HELP = "Write the picture: SVG if FILE ends in .svg, else text."
 exports = click.option("--export", "exports", type=FILE, multiple=True, metavar="FILE", help=_EXPORT_HELP)
 
 
+def limit(help: str) -> Callable[[F], F]:
+    """`--limit` and `--assume`. With neither, a command goes by the scenario's gate."""
+
+    def seconds(ctx: click.Context, param: click.Parameter, given: str | None) -> float | None:
+        from chaosplay.keys import values
+
+        try:
+            return None if given is None else values.positive_duration(given)
+        except ValueError as error:
+            raise InputError(f"--limit: {error}") from None
+
+    def decorate(function: F) -> F:
+        from chaosplay.scenario.gate import ASSUMPTIONS
+
+        which = "Which worst case must keep the limit. Default: timeouts."
+        function = click.option("--assume", type=click.Choice(ASSUMPTIONS), help=which)(function)
+        usual = f"{help} Default: the scenario's gate.worst_case."
+        return click.option("--limit", metavar="DURATION", callback=seconds, help=usual)(function)
+
+    return decorate
+
+
 def program(function: Callable[..., None]) -> Callable[..., None]:
     """The three forms of the user's own program. The command must be a `WithTrailingCommand`."""
 
@@ -140,6 +164,9 @@ def serving(function: Callable[..., None]) -> Callable[..., None]:
 class WithTrailingCommand(click.Command):
     """Takes what follows `--` as a command, so that it is never mistaken for the optional SCENARIO."""
 
+    # So that the complaint about them can be our own.
+    allow_extra_args = True
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         at = args.index("--") if "--" in args else len(args)
         needed = [each.name for each in self.params if isinstance(each, click.Argument) and each.required]
@@ -150,6 +177,8 @@ class WithTrailingCommand(click.Command):
         elif len(args) == at + 2 and at == 0 and self.name == "play" and args[1].endswith(".toml"):
             at = len(args)
         rest = super().parse_args(ctx, args[:at])
+        if rest and not ctx.resilient_parsing:
+            ctx.fail(f"Got an unexpected argument, {quoted(rest[0])}. Put -- before a command to run.")
         ctx.params["words"] = args[at + 1 :]
         if args[at:] == ["--"] and not ctx.resilient_parsing:
             ctx.fail("Expected a command after --.")

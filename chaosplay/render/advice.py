@@ -42,7 +42,7 @@ def cure_line(cure: "Cure", number: int) -> Line:
     return [*line, (f"; costs: {costs}" * bool(costs), "dim"), (" (predicted)", "dim")]
 
 
-def findings_lines(findings: Sequence["Finding"], width: int, with_edits: bool = True) -> list[Line]:
+def findings_lines(findings: Sequence["Finding"], width: int, of_a_program: bool = False) -> list[Line]:
     numbers = {tuple(cure.edits): at for at, cure in enumerate(numbered_cures(findings), 1)}
     lines: list[Line] = []
     said = 0
@@ -57,9 +57,13 @@ def findings_lines(findings: Sequence["Finding"], width: int, with_edits: bool =
                 [("  ", "text"), *line] for line in wrapped(cure_line(cure, number), width - 2, indent=4)
             ]
             # Never wrapped, so that it can be pasted.
-            lines += [[(f"      {as_flags(cure.edits)}", "accent")]] * with_edits
+            lines += [[(f"      {as_flags(cure.edits)}", "accent")]]
         if not finding.cures:
             lines += wrapped([(f"  {finding.cure}", "dim")], width, indent=2)
+    if of_a_program and not all(each.tried for each in findings):
+        lines += wrapped(
+            [("`chaosplay audit` fits a twin of your program, and tries cures on that.", "dim")], width
+        )
     return lines
 
 

@@ -121,7 +121,7 @@ def draw_small_curve(sweep: Sweep, at: int | None, width: int, height: int) -> t
     """The first figure that the key changes, and its name. `at` is the point at which the knob stands."""
     changing = [chart for chart in _CHARTS if _changes(sweep, chart[0])]
     if not changing:
-        return "", [[("this knob has no effect" if sweep.settled else "…", "dim")]]
+        return "", [[("no effect on this run" if sweep.settled else "…", "dim")]]
     figure, role = changing[0]
     amounts = [getattr(point, figure) for point in sweep.points]
     name = {"amplification": "requests", "p95": "time"}.get(figure, figure)

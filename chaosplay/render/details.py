@@ -23,9 +23,9 @@ def content_lines(call: Call, scenario: Scenario, width: int) -> list[Line]:
         return []
     whole = "".join(answer_chunks(scenario.server.chunks))
     received = (call.content[:_MOST_SHOWN], call.outcome) if call.content else ("nothing", "dim")
-    lines = wrapped([("received  ", "dim"), received], width, indent=10)
+    lines = wrapped([("received     ", "dim"), received], width, indent=13)
     if call.content != whole and not scenario.server.replies:
-        lines += wrapped([("expected  ", "dim"), (whole[:_MOST_SHOWN], "text")], width, indent=10)
+        lines += wrapped([("full answer  ", "dim"), (whole[:_MOST_SHOWN], "text")], width, indent=13)
     return lines
 
 

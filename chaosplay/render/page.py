@@ -46,7 +46,7 @@ def draw_page(scene: Scene, width: int) -> list[Line]:
         lines += outcome_lines(result, width)
     if checks := scoreboard.gate_checks(scene):
         lines += wrapped(scoreboard.gate_line(checks, result.complete), width)
-    lines += findings_lines(scene.findings, width)
+    lines += findings_lines(scene.findings, width, bool(scene.result.program))
     for caution in result.cautions:
         lines += wrapped([(caution, "degraded")], width)
     return [*lines, *wrapped([(method(result), "dim")], width)]

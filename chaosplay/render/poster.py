@@ -17,6 +17,7 @@ from chaosplay.render.player import Player
 from chaosplay.render.scene import Scene, Viewport
 from chaosplay.render.tree import draw_tree, is_stacked
 from chaosplay.results.result import Result
+from chaosplay.text import seconds
 from chaosplay.trace.stats import PERCENTILES
 
 _ABOUT_LOAD = ("requests", "amplification")
@@ -93,7 +94,9 @@ def draw_poster(scene: Scene, figure: str, view: str, story_rows: int, width: in
     story = [fitted(line, width) for line in story_lines(scene.moments)]
     if scene.pinned:
         story = [
-            fitted([(f"{name:<7}", "dim"), (each.text, each.role + "!")], width)
+            fitted(
+                [(f"{name:<7}{seconds(round(each.at, 6)):>7}  ", "dim"), (each.text, each.role + "!")], width
+            )
             for name, run in (("before", scene.pinned), ("after", result))
             for each in moments_of(run)[-1:]
             if run.trace.ended

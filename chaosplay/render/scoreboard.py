@@ -182,9 +182,10 @@ def worst_case_line(worst: WorstCase, width: int) -> Line:
         why = " with no timeout" if worst.any is None else " whatever happens"
         return [*line, ("; its requests go on after that" if worst.outlives_caller else why, "dim")]
     asked = [figure(worst.retry_after), (" with Retry-After, ", "dim")]
-    last = [figure(worst.any), (" if bytes trickle" if worst.any is None else " at most", "dim")]
     line.append((" by timeouts, ", "dim"))
-    return line + asked * (width_of(line + asked + last) <= width) + last
+    reasons = (" if bytes trickle", " if trickled") if worst.any is None else (" at most",)
+    ends = [[figure(worst.any), (reason, "dim")] for reason in reasons]
+    return next((line + asked + end for end in ends if width_of(line + asked + end) <= width), line + ends[0])
 
 
 def waste_line(summary: Summary) -> Line:

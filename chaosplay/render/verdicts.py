@@ -44,7 +44,10 @@ def checked_lines(checked: Checked, width: int) -> list[Line]:
     lines += check_lines(checked.checks, width)
     for text, role in [*notes, (method(checked.result), "dim")]:
         lines += wrapped([(f"  {text}", role)], width, indent=4) if text else []
-    lines += [[("  ", "text"), *line] for line in findings_lines(checked.findings, width - 2)]
+    lines += [
+        [("  ", "text"), *line]
+        for line in findings_lines(checked.findings, width - 2, bool(checked.result.program))
+    ]
     if checked.status == "fail" and checked.again:
         # Never wrapped, so that it can be pasted.
         lines += [

@@ -107,7 +107,8 @@ class Document:
 
     @property
     def fix_note(self) -> str:
-        return str(self.keys.get("fix", {}).get("note", ""))
+        """It speaks of the scenario as it was written, and so says nothing of an edited one."""
+        return "" if self.is_edited else str(self.keys.get("fix", {}).get("note", ""))
 
     def adjusted(self, assignments: Iterable[str] = (), fix: bool = False, seed: int | None = None) -> Self:
         """After `--fix`, then `--set`, then `--seed`."""

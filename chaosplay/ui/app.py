@@ -16,6 +16,7 @@ from textual.theme import Theme
 
 from chaosplay.jobs import Job
 from chaosplay.render.palette import DARK, LIGHT
+from chaosplay.ui.widgets.bars import is_typing
 from chaosplay.ui.widgets.canvas import Canvas
 from chaosplay.ui.widgets.dialogs import Choice, Dialog, Picker
 from chaosplay.ui.widgets.knobs import Knobs
@@ -95,8 +96,7 @@ class ChaosApp(App[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         """Where text is being typed, / and = are letters."""
-        is_typing = isinstance(self.screen, Dialog) or getattr(self.focused, "typing", None) is not None
-        return not (action == "search" and is_typing)
+        return not (action == "search" and (isinstance(self.screen, Dialog) or is_typing(self)))
 
     async def action_search(self) -> None:
         """Textual's own palette closes twice when keys come fast, and takes the screen beneath with it."""

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import sys
 from pathlib import Path
@@ -11,6 +12,7 @@ from chaosplay.audit.incidents import BUILT_IN, battery
 from chaosplay.audit.subject import Subject
 from chaosplay.jobs import Job
 from chaosplay.render.card import draw_card
+from chaosplay.render.changes import lines_to_change
 from chaosplay.scenario import presets
 from chaosplay.scenario.document import Document, checked
 from chaosplay.ui.app import ChaosApp
@@ -168,6 +170,7 @@ def test_a_folders_incidents_join_in_and_their_text_stays_text():
         (["--incidents", "nowhere"], "expected a folder"),
         (["--save-twin", "t.toml"], "for your own program"),
         (["zombie-retries"], "cannot skip time"),
+        (["python", "app.py"], "Put -- before a command"),
         (["--", "true"], "sent no request"),
     ],
 )
@@ -215,3 +218,33 @@ def test_an_sdk_that_obeys_any_retry_after_has_no_bound_under_it():
 def test_a_chunk_timeout_is_no_bound_on_content_that_trickles():
     client = {"library": "langchain", "stream": True, "timeout": 10}
     assert Audit(Subject(checked({"client": client}), None), []).run().worst_case["any"] is None
+
+
+def test_strict_fails_on_a_warning():
+    flags = "stacked-retries", "--only", "outage"
+    assert audit(*flags, status=0)[1] == {"outage": "warn"}
+    assert audit(*flags, "--strict", status=1)[1] == {"outage": "fail"}
+
+
+def lessons_for(client, only):
+    done = Audit(Subject(checked({"client": client}), None), battery([only]), 60).run()
+    return done.twin.client, {each.finding.id: each.finding.cures for each in done.lessons}
+
+
+def test_a_cure_that_would_spoil_another_incident_gives_way_or_says_so():
+    client = {"timeout": 5, "layers": [{"kind": "retry"}]}
+    _, cures = lessons_for(client, "outage,retry-after,out-of-credit")
+    assert cures["layers-multiply"][0].words == "Let only the SDK retry"
+    assert "it would do worse on retry-after" in cures["hopeless-retried"][0].effect["costs"]
+
+
+def test_a_cure_says_where_its_line_goes_and_cuts_off_no_usual_reply():
+    twin, cures = lessons_for({"layers": [{"kind": "retry"}]}, "hang,empty,out-of-credit")
+    code = {
+        id: "\n".join(line for cure in found for line in lines_to_change(twin, cure, "python"))
+        for id, found in cures.items()
+    }
+    assert "asyncio.timeout(60):  # around your own retry" in code["too-slow"]
+    assert all(int(each) >= 10 for each in re.findall(r"timeout=(\d+)", code["too-slow"]))
+    assert "# inside your own retry" in code["empty-answer"]
+    assert "# in your own retry, raise at once for an empty account" in code["hopeless-retried"]

@@ -186,3 +186,9 @@ def test_a_scenario_without_the_tier_that_another_names_keeps_its_limits():
 def test_budget_takes_a_scenarios_limit_and_shows_a_narrow_miss():
     text = said(invoke("budget", "thirty-means-ninety", "--set", "gate.worst_case=91.49", status=1))
     assert "91.5 s is over the limit of 91.49 s" in text
+
+
+def test_check_takes_the_limit_as_audit_and_budget_do():
+    assert invoke("check", "thirty-means-ninety", "--limit", "92s", status=0)
+    assert "91.5 s" in said(invoke("check", "thirty-means-ninety", "--limit", "91s", status=1))
+    assert invoke("check", "thirty-means-ninety", "--limit", "92s", "--assume", "any", status=1)

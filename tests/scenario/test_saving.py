@@ -61,3 +61,8 @@ def test_a_failed_save_leaves_the_old_file_whole(monkeypatch):
     with pytest.raises(InputError, match=r"s\.toml: cannot be written: No space"):
         write_text(Path("s.toml"), "new")
     assert (Path("s.toml").read_text(), os.listdir()) == ("old", ["s.toml"])
+
+
+def test_a_fixs_note_is_not_told_of_an_edited_scenario():
+    document = Document.open("thirty-means-ninety")
+    assert "30 s" in document.fix_note and not document.adjusted(["client.timeout=20s"]).fix_note

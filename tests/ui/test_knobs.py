@@ -161,3 +161,10 @@ def test_every_kind_can_be_added(path, kind):
 def test_leaving_langchain_hands_its_retries_to_tenacity():
     client = knob_edits.assigned(Document.open("stacked-retries"), "client.library", "openai").scenario.client
     assert (client.layers[0].via, client.layers[0].retries) == ("tenacity", 2)
+
+
+@using(playground)
+async def test_while_a_value_is_typed_the_bar_offers_no_key_that_is_a_letter(user):
+    await user.press("enter")
+    await user.sees("enter set esc cancel")
+    assert "q quit" not in user.text()

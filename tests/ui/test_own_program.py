@@ -36,7 +36,9 @@ async def test_the_gallery_puts_a_program_in_the_playground_and_the_knobs_act_on
 
 @using(lambda: ChaosApp(Playground(Session(Document.open("thirty-means-ninety"), program=script(RETRIES)))))
 async def test_its_run_is_paced_and_any_key_is_safe(user):
-    await user.press("r")
+    await user.press("i")
+    await user.sees("has not run yet")
+    await user.press("escape", "r")
     await user.until(lambda: 1 < user.session.now < 150 and user.session.busy)
     await monkey(user, 2, 30)
     user.session.close()

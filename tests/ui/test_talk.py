@@ -28,7 +28,8 @@ async def test_bullets_and_moments_come_one_by_one_and_then_the_answer_and_the_f
     assert "[bold]Retries[/]" in user.text() and "hello" not in user.text()
     await user.press("n")
     await user.sees("Say <b>hello</b>.")
-    await user.press("escape", "right", "right")
+    assert not user.screen.query_one("#keys").lines
+    await user.press("n", "n", "right", "right")
     assert "first" in user.text() and "second" not in user.text()
     await user.press("right", "right")
     assert "How many requests does one call send?" in user.text() and "9" not in user.text()
@@ -74,3 +75,12 @@ async def test_random_keys_clicks_and_sizes_never_crash_it(user):
     await user.press("end")
     await user.until(lambda: not user.screen.talk.missing)
     await monkey(user, 5, 40)
+
+
+@using(lambda: talk("default-is-forever", clock="2x"))
+async def test_the_bar_of_keys_follows_a_live_run(user):
+    await user.until(lambda: user.screen.talk.recorded)
+    await user.press("r")
+    await user.sees("space pause z freeze")
+    await user.press("space")
+    await user.sees("space resume")

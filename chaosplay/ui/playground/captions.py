@@ -6,6 +6,7 @@ from chaosplay.render.settings import describe_changes
 from chaosplay.text import percent, seconds
 from chaosplay.ui.playground.session import Session
 from chaosplay.ui.widgets import quick_edits
+from chaosplay.ui.widgets.adviser import Adviser
 from chaosplay.ui.widgets.bars import Hint
 
 FIRST_KEYS = (
@@ -25,7 +26,7 @@ FIRST_KEYS = (
 def status(session: Session, now: float, is_held: bool) -> Line:
     run, result = session.run, session.result
     if run and run.begun:
-        paused = is_held or bool(run.pace and run.pace.paused)
+        paused = is_held or session.is_paused
         slowed = " (slowed: CPU)" if run.pace and run.pace.slowing else ""
         state = ("paused", "degraded*") if paused else ("running", "accent*")
         clock = f"{run.clock} clock{slowed} · {now:.1f} s "
@@ -89,8 +90,10 @@ def remarks(session: Session, has_findings: bool) -> list[Line]:
     return [[(f"Changed: {changes}", "ok!")]] if changes else [[(note, "text")]] if note else []
 
 
-def hints(session: Session, pane: list[Hint], has_cure: bool) -> list[Hint]:
+def hints(session: Session, pane: list[Hint], adviser: Adviser, is_held: bool) -> list[Hint]:
     """The most useful first. `pane` are those of the pane in focus."""
+    has_cure, may_come = any(each.cures for each in adviser.findings), adviser.busy and adviser.findings
+    cure = [Hint("1", "cure" if has_cure else "cure (on its way)")] * bool(has_cure or may_come)
     undo = [Hint("u", "undo")] * bool(session.reason)
     if session.program:
         first = (
@@ -100,7 +103,7 @@ def hints(session: Session, pane: list[Hint], has_cure: bool) -> list[Hint]:
         )
         return [
             *first,
-            *[Hint("1", "cure")] * has_cure,
+            *cure,
             Hint("o", "output"),
             Hint("/", "find", "slash"),
             Hint("p", "presets"),
@@ -109,10 +112,14 @@ def hints(session: Session, pane: list[Hint], has_cure: bool) -> list[Hint]:
         ]
     if session.busy:
         frozen = quick_edits.frozen_rule(session.document, session.now) is not None
-        hints = [Hint("s", "stop"), Hint("space", "pause"), Hint("< >", "speed", "greater_than_sign")]
+        hints = [
+            Hint("s", "stop"),
+            Hint("space", "resume" if is_held or session.is_paused else "pause"),
+            Hint("< >", "speed", "greater_than_sign"),
+        ]
         hints += [Hint("z", "mend" if frozen else "freeze"), Hint("b", "breaker")]
         return [*hints, *undo, *pane, Hint("e", "endless")]
-    hints = [Hint("r", "run"), *undo, *[Hint("1", "cure")] * has_cure]
+    hints = [Hint("r", "run"), *undo, *cure]
     hints += [Hint("/", "find", "slash"), Hint("p", "presets")]
     hints += [*pane, Hint("g", "curve"), Hint("i", "findings")]
     hints += [Hint("t", "tune")] * bool(session.document.scenario.gate.given())

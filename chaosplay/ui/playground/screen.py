@@ -212,8 +212,8 @@ class Playground(RunScreen):
         pane = [Hint("← →", "turn", "right"), Hint("enter", "type")]
         if not self.knobs.has_focus:
             pane = [Hint("enter", "these calls" if self.timeline.crowd else "details"), Hint("tab", "knobs")]
-        has_cure = any(each.cures for each in self.adviser.findings)
-        return captions.hints(session, [Hint("esc", "back", "escape")] * self._can_leave + pane, has_cure)
+        back = [Hint("esc", "back", "escape")] * self._can_leave
+        return captions.hints(session, back + pane, self.adviser, self._held is not None)
 
     def open(self, document: Document) -> None:
         self.session.open(document)

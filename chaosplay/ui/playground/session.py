@@ -89,6 +89,10 @@ class Session:
         self._outlook = _FIRST_OUTLOOK
 
     @property
+    def is_paused(self) -> bool:
+        return bool(self.run and self.run.pace and self.run.pace.paused)
+
+    @property
     def busy(self) -> bool:
         return self.run is not None or self._starting is not None
 

@@ -21,10 +21,23 @@ from chaosplay.ui.widgets.bars import Hint, KeyBar, title_bar
 from chaosplay.ui.widgets.canvas import Canvas
 from chaosplay.ui.widgets.code_dialog import CodeDialog
 from chaosplay.ui.widgets.dialogs import TextDialog
-from chaosplay.ui.widgets.help import help_lines
+from chaosplay.ui.widgets.help import help_lines, key_lines
 from chaosplay.ui.widgets.run_screen import FRAME
 
 _NEXT = {"moment": "what happens", "answer": "the answer", "fix": "the fix"}
+
+
+class Notes(TextDialog):
+    """The talk goes on from here, with no need to close it first."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("n", "close"),
+        Binding("right", "move(1)", priority=True),
+        Binding("left", "move(-1)", priority=True),
+    ]
+
+    def action_move(self, by: int) -> None:
+        self.finish(by)
 
 
 class Present(Screen[None]):
@@ -86,8 +99,7 @@ class Present(Screen[None]):
         """Where the slide's figures come from."""
         talk, live = self.talk, self.talk.live
         if live:
-            paused = live.run and live.run.pace and live.run.pace.paused
-            state = "paused" if paused else "live" if live.busy else "played live"
+            state = "paused" if live.is_paused else "live" if live.busy else "played live"
             clock = live.result.conditions.clock
             return [(f"{clock} clock " * bool(clock), "dim"), (f" {state} ", "error*")]
         if talk.recorded is None or talk.step.kind == "question":
@@ -122,7 +134,11 @@ class Present(Screen[None]):
         forward = _NEXT.get(following[0].kind, "next") if following else "next"
         hints = [Hint("→", forward, "right")] * bool(following or talk.at + 1 < len(talk.slides))
         hints += [Hint("←", "back", "left")]
-        if demo := talk.slide.demo:
+        if (live := talk.live) and live.run:
+            is_frozen = quick_edits.frozen_rule(live.document, live.now) is not None
+            hints += [Hint("space", "resume" if live.is_paused else "pause")] * bool(live.run.pace)
+            hints += [Hint("z", "mend" if is_frozen else "freeze"), Hint("esc", "stop", "escape")]
+        elif demo := talk.slide.demo:
             hints += [*[Hint("r", "live")] * (not demo.sweep), Hint("k", "knobs"), Hint("c", "code")]
         hints += [Hint("n", "notes")] * bool(talk.slide.notes)
         return [*hints, Hint("d", "light" if self.app.current_theme.dark else "dark")]
@@ -187,8 +203,11 @@ class Present(Screen[None]):
             notes = self.talk.slide.notes or ["This slide has no notes. A note is an HTML comment."]
             return [row for note in notes for row in (*wrapped([(note, "text")], width), [])][:-1]
 
-        self.app.push_screen(TextDialog("Notes", draw))
+        self.app.push_screen(Notes("Notes", draw, "→ next"), lambda by: self.action_move(by) if by else None)
 
     def action_help(self) -> None:
-        keys = {"The talk": [*self.BINDINGS, *self.app.BINDINGS]}
-        self.app.push_screen(TextDialog("Help", lambda width: help_lines([], dict(keys), width), "↑↓ scroll"))
+        def draw(width: int) -> list[Line]:
+            keys = key_lines("The talk", [*self.BINDINGS, *self.app.BINDINGS], width)
+            return [*keys, [], *help_lines([], {}, width)]
+
+        self.app.push_screen(TextDialog("Help", draw, "↑↓ scroll"))

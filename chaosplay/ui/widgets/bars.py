@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from textual import events
+from textual.app import App
 
 from chaosplay.render.cells import Line, fitted, width_of
 from chaosplay.ui.widgets.canvas import Canvas
@@ -11,6 +12,11 @@ from chaosplay.ui.widgets.canvas import Canvas
 
 def title_bar(left: Line, status: Line, width: int) -> Line:
     return [*fitted(left, max(0, width - width_of(status) - 2)), (" ", "text"), *status]
+
+
+def is_typing(app: App[None]) -> bool:
+    """Into a knob, where every key is a letter."""
+    return getattr(app.focused, "typing", None) is not None
 
 
 class Hint(NamedTuple):
@@ -21,15 +27,21 @@ class Hint(NamedTuple):
 
 
 class KeyBar(Canvas):
-    """As many hints as fit, in the order given, and always help and quit. Each can be clicked."""
+    """As many hints as fit, in the order given, and then help and quit. Each can be clicked."""
 
     def __init__(self, hints: Callable[[], Sequence[Hint]]) -> None:
         super().__init__(id="keys")
         self._hints = hints
         self._ends: list[tuple[int, Hint]] = []
 
+    def on_mount(self) -> None:
+        self.app.screen_change_signal.subscribe(self, lambda screen: self.redraw())
+
     def draw(self, width: int, height: int) -> list[Line]:
-        always = [Hint("?", "help", "question_mark"), Hint("q", "quit")]
+        if not self.screen.is_active:
+            # A dialog has the keys, and names its own.
+            return []
+        always = [Hint("?", "help", "question_mark"), Hint("q", "quit")] * (not is_typing(self.app))
         room, chosen = width - 16, []
         for hint in self._hints():
             room -= len(hint.shown) + len(hint.meaning) + 3

@@ -56,13 +56,13 @@ def help_lines(
         [(f"{MARKS[name]} {name:<9}", name + "!"), (meaning, "text")] for name, meaning in _OUTCOMES.items()
     ]
     for title, bindings in groups.items():
-        keys = [
-            (key_name(each), each.description)
-            for each in bindings
-            if isinstance(each, Binding) and each.description
-        ]
-        lines += [[], [(title, "text!")], *_keys(keys, width)]
+        lines += [[], *key_lines(title, bindings, width)]
     return lines
+
+
+def key_lines(title: str, bindings: Iterable[BindingType], width: int) -> list[Line]:
+    told = (each for each in bindings if isinstance(each, Binding) and each.description)
+    return [[(title, "text!")], *_keys([(key_name(each), each.description) for each in told], width)]
 
 
 def _keys(keys: list[tuple[str, str]], width: int) -> list[Line]:
@@ -86,19 +86,23 @@ class Findings(TextDialog):
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding(str(digit), f"take({digit})") for digit in range(1, 10)]
 
-    def __init__(self, scene: Scene) -> None:
-        super().__init__("Findings", partial(_details_lines, scene), "a digit applies its cure")
+    def __init__(self, scene: Scene, is_final: bool) -> None:
+        keys = "a digit applies its cure" * any(each.cures for each in scene.findings)
+        super().__init__("Findings", partial(_details_lines, scene, is_final), keys)
 
     def action_take(self, number: int) -> None:
         self.finish(number)
 
 
-def _details_lines(scene: Scene, width: int) -> list[Line]:
+def _details_lines(scene: Scene, is_final: bool, width: int) -> list[Line]:
     result = scene.result
     lines = [*outcome_lines(result, width), []] if result.begun and result.is_measured else []
     lines += [*findings_lines(scene.findings, width), []]
+    if result.program and not result.begun:
+        return [[("Your program has not run yet. Press r.", "text")]]
     if not scene.findings:
-        lines += [[("No finding: nothing here shows a fault in this client.", "ok")], []]
+        said = ("No finding: nothing here shows a fault in this client.", "ok")
+        lines += [[said if is_final else ("The findings are not ready yet.", "dim")], []]
     lines += [*scoreboard.worst_case_lines(result), []]
     if checks := scoreboard.gate_checks(scene):
         heading = "The gate" if result.is_measured else "The gate, as predicted"

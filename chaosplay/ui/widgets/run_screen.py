@@ -240,7 +240,10 @@ class RunScreen(Screen[None]):
         from chaosplay.ui.widgets.help import Findings
 
         scene = replace(self.scene(), findings=self.adviser.findings)
-        self.app.push_screen(Findings(scene), lambda number: self.action_cure(number) if number else None)
+        is_final = self.may_advise() and not self.adviser.busy
+        self.app.push_screen(
+            Findings(scene, is_final), lambda number: self.action_cure(number) if number else None
+        )
 
     def action_export(self) -> None:
         from chaosplay.render.export import export

@@ -28,6 +28,7 @@ EXAMPLES = [
 ]
 
 
+@pytest.mark.thorough
 @posix_only
 @pytest.mark.parametrize(
     ("source", "command", "status", "expected"), EXAMPLES, ids=[each[1] for each in EXAMPLES]

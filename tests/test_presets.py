@@ -6,7 +6,7 @@ from chaosplay.render.advice import numbered_cures
 from chaosplay.results.play import auto_clock
 from chaosplay.scenario.document import Document
 from tests.support.advice import cured
-from tests.support.scenarios import PRESETS, preset_run
+from tests.support.scenarios import EACH_PRESET, preset_run
 
 # What each preset shows (requests, outcomes, a finding), and the figure that its fix improves.
 SHOWS = {
@@ -44,7 +44,7 @@ SHOWS = {
     "zombie-retries": (3, {"error": 1}, "zombie-retries", "requests"),
 }
 
-every_preset = pytest.mark.parametrize("name", PRESETS)
+every_preset = pytest.mark.parametrize("name", EACH_PRESET)
 
 
 @every_preset

@@ -110,7 +110,8 @@ def _tries(call: Call, in_a_chain: int = 0) -> tuple[list[list[Attempt]], list[f
 
 def _waits(gaps: Sequence[float]) -> Iterator[Keys]:
     """Settings of a retry layer that could give these waits."""
-    if max(gaps, default=0) < 0.12:
+    # Making a client takes CPU time, and more on a busy machine.
+    if min(gaps, default=0) < 0.2 and max(gaps, default=0) < 0.35:
         yield {}
         return
     delay, longest = _as_written(gaps[0]), _as_written(max(gaps))

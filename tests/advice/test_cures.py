@@ -64,6 +64,7 @@ def test_no_cure_comes_back_sooner_than_the_provider_asked():
         assert chaosplay.run(Document.open("retry-after", assignments=cure.edits).scenario).summary.max == 123
 
 
+@pytest.mark.thorough
 def test_cures_that_trade_differently_are_offered_side_by_side():
     breaker, budget = cured(preset_run("retry-budget"))[0].cures
     assert breaker.effect["after"]["requests"] < budget.effect["after"]["requests"]

@@ -194,6 +194,7 @@ async def test_enter_drops_into_an_incident_where_the_twin_predicts(user):
     await user.sees("the limit is 10 s")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("seed", [1, 2])
 def test_a_random_clients_worst_case_is_within_the_closed_form_and_its_twin_is_true(seed):
     assert twins.compare(twins.realistic_client(seed, library="httpx")) == ([], True)

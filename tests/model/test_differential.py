@@ -53,6 +53,7 @@ def test_real_clients_do_what_the_model_says(seed):
     assert_agreement(random_scenario(seed))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("seed", range(40))
 def test_so_they_do_when_they_queue_for_connections(seed):
     assert_agreement(crowded_pool(seed))

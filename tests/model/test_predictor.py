@@ -79,6 +79,7 @@ def storm(rate, retries, duration):
     return per_second(trace.first_requests, trace.retry_requests), per_second(trace.answers)
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("rate", "retries", "duration", "requests", "answers"),
     [(280, 1, 100, 560, 0), (160, 1, 200, 320, 0), (140, 1, 220, 140, 140), (280, 0, 200, 280, 280)],
@@ -90,6 +91,7 @@ def test_the_metastable_failure_of_bronson_et_al_at_full_scale(rate, retries, du
     )
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "keys",
     [

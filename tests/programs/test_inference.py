@@ -1,3 +1,5 @@
+import time
+
 """What only the server sees, made by real clients."""
 
 import contextlib
@@ -73,11 +75,10 @@ def test_overlapping_calls_that_all_fail_stay_apart(chaos_server):
 
 
 def test_windows_count_from_the_first_request():
-    with (
-        chaosplay.serve({"server": {"faults": [status(400, until="1ms")]}}) as server,
-        pytest.raises(openai.BadRequestError),
-    ):
-        ask(server)
+    with chaosplay.serve({"server": {"faults": [status(400, until="0.5s")]}}) as server:
+        time.sleep(0.6)
+        with pytest.raises(openai.BadRequestError):
+            ask(server)
 
 
 def test_the_server_remembers_a_bounded_number_of_requests(monkeypatch):

@@ -27,7 +27,7 @@ from chaosplay.server import DIALECTS
 from chaosplay.trace.events import RequestArrived
 from chaosplay.trace.trace import Trace
 from tests.support.random_scenarios import random_scenario
-from tests.support.scenarios import PRESETS, keys_of, preset_run, retry, status
+from tests.support.scenarios import EACH_PRESET, keys_of, preset_run, retry, status
 
 current = ContextVar("turn")
 used_transports, used_sessions = set(), set()
@@ -167,7 +167,7 @@ def assert_same(original):
         assert copy.durations == pytest.approx(original.trace.durations, abs=1e-4)
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", EACH_PRESET)
 @pytest.mark.parametrize("fix", [False, True])
 def test_each_presets_code_sends_what_the_playground_did(name, fix):
     original = preset_run(name, fix)

@@ -21,7 +21,7 @@ from chaosplay.results.result import Result
 from chaosplay.steps import ANSWER
 from chaosplay.text import percent, seconds, seconds_range
 from chaosplay.trace.stats import percentile
-from tests.support.scenarios import PRESETS, keys_of, play, preset_run, retry, status, text_of
+from tests.support.scenarios import EACH_PRESET, keys_of, play, preset_run, retry, status, text_of
 
 
 def scene_of(result, **options):
@@ -70,10 +70,10 @@ def test_a_wrong_answer_is_never_green(name):
 def test_half_an_answer_is_shown_beside_the_whole():
     result = preset_run("half-an-answer")
     text = text_of(draw_details(result.calls[0], result.scenario, 0, 120))
-    assert f"received  {result.calls[0].content}\nexpected  {ANSWER}" in text
+    assert f"received     {result.calls[0].content}\nfull answer  {ANSWER}" in text
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", EACH_PRESET)
 def test_no_picture_overflows_at_any_size(name):
     scene = scene_of(preset_run(name, True), pinned=preset_run(name), limits=preset_run(name).scenario.gate)
     for width, height in ((50, 10), (83, 22), (150, 36)):

@@ -13,7 +13,7 @@ from chaosplay.render.tree import draw_tree
 from chaosplay.results.result import Result
 from chaosplay.trace.trace import Trace
 from tests.support.random_scenarios import random_scenario
-from tests.support.scenarios import PRESETS, keys_of, play, preset_run, retry, status, text_of
+from tests.support.scenarios import EACH_PRESET, keys_of, play, preset_run, retry, status, text_of
 
 
 @pytest.mark.parametrize(
@@ -39,7 +39,7 @@ def told(result, now=math.inf):
 
 
 @pytest.mark.parametrize("fixed", [False, True])
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", EACH_PRESET)
 def test_every_preset_is_told_in_three_to_five_moments_that_fit_a_line_and_are_on_the_axis(name, fixed):
     result = preset_run(name, fixed)
     scene = Scene(result, result.trace.now).with_moments()

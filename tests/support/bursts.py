@@ -43,6 +43,13 @@ def audit_screen():
     return ChaosApp(AuditScreen(audit, Job(lambda job: audit.run())))
 
 
+class WatchThatCloses(Watch):
+    """In the product the command owns the server, and closes it."""
+
+    def on_unmount(self):
+        self.watching.close()
+
+
 SCREENS = {
     "playground": lambda: playground(clock="20x"),
     "breaker": lambda: playground("breaker", "gate.max=5", clock="20x"),
@@ -54,7 +61,7 @@ SCREENS = {
         Playground(Session(Document.open("deadline"), program=script("print(ask(9))")))
     ),
     "audit": audit_screen,
-    "watch": lambda: ChaosApp(Watch(WatchState(Document.open("retry-after"), "127.0.0.1", 0, ()))),
+    "watch": lambda: ChaosApp(WatchThatCloses(WatchState(Document.open("retry-after"), "127.0.0.1", 0, ()))),
 }
 
 

@@ -3,11 +3,15 @@
 from functools import cache
 from pathlib import Path
 
+import pytest
+
 import chaosplay
 from chaosplay.scenario import presets
 
 ROOT = Path(__file__).parents[2]
 PRESETS = [path.stem for path in presets.in_folder(presets.BUILT_IN)]
+_SLOW = ("retry-storm", "retry-budget", "outage-with-a-crowd", "thundering-herd", "zombie-retries")
+EACH_PRESET = [pytest.param(name, marks=[pytest.mark.thorough] * (name in _SLOW)) for name in PRESETS]
 HANG = {"kind": "hang"}
 
 

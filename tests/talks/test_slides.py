@@ -46,6 +46,7 @@ def test_every_figure_has_large_digits(name):
         assert "█" in text_of(draw_answer(answer(figure, preset_run(name)), "text", 40, 12))
 
 
+@pytest.mark.thorough
 def test_the_built_in_talk_fits_a_projector_and_the_storm_has_its_tipping_point():
     answers = []
     for slide in slides_from([]):

@@ -7,6 +7,7 @@ from tests.support.bursts import SCREENS, bursts, send
 from tests.support.screen import playground, using
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("seed", "name"), enumerate(SCREENS))
 def test_keys_in_bursts_never_crash_a_screen(seed, name):
     using(SCREENS[name])(partial(bursts, seed=seed, count=150))()

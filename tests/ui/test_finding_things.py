@@ -27,6 +27,7 @@ async def test_a_stall_with_a_breaker_that_half_opens_takes_fifteen(user):
     assert "the breaker is half-open" in user.text() and user.actions <= 15
 
 
+@pytest.mark.thorough
 @using(from_blank)
 async def test_a_storm_and_its_cure_take_twenty(user):
     await user.does("/ slots 1 enter / freeze enter / timeout 1 enter / rate 8 enter r")

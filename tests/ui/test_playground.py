@@ -63,6 +63,7 @@ async def test_on_the_real_clock_pause_holds_the_picture_and_quit_does_not_wait(
     assert user.app.return_code == 0
 
 
+@pytest.mark.thorough
 @using(
     lambda: playground(
         "retry-storm",
@@ -191,6 +192,7 @@ async def test_users_text_stays_text(user):
     await user.sees("delay: Before every reply")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(("seed", "name"), enumerate(["stacked-retries", "breaker", "retry-budget"]))
 def test_random_keys_clicks_and_sizes_never_crash_it(seed, name):
     # The pilot waits for an idle CPU after each key, which a large load's curves and cures would deny it.

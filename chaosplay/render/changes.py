@@ -62,9 +62,10 @@ def _filled(template: str, value: float, place: str = "") -> str:
 
 def _place(client: Client, at: int) -> str:
     """Where a new layer stands, which decides what it does."""
-    if any(each.kind == "retry" for each in client.layers[at:]):
+    retries = client.layers_of(Retry)
+    if any(each in retries for each in client.layers[at:]):
         return "inside your own retry"
-    return "around your own retry" if client.layers_of(Retry) else "around the call"
+    return "around your own retry" if retries else "around the call"
 
 
 def _setting(owner: str | None, name: str, value: object) -> str:

@@ -155,6 +155,7 @@ def test_what_cannot_be_played_is_refused():
             chaosplay.run(keys, clock="instant")
 
 
+@pytest.mark.thorough
 def test_200_runs_leak_nothing_and_log_nothing(caplog, recwarn):
     clients = [
         AGENT,

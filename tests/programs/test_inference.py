@@ -1,8 +1,7 @@
-import time
-
 """What only the server sees, made by real clients."""
 
 import contextlib
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx

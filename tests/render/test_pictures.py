@@ -84,6 +84,7 @@ def test_no_picture_overflows_at_any_size(name):
                 assert max(map(width_of, lines)) <= width + 2, text_of(lines)
 
 
+@pytest.mark.thorough
 def test_the_crowd_view_reads_true_values_at_its_cursor():
     result = preset_run("retry-storm")
     text = text_of(draw_crowd(scene_of(result), Viewport(moment=5), 120, 30).lines)
@@ -103,6 +104,7 @@ def test_a_bar_crosses_the_capacity_line_only_by_exceeding_it_and_never_reaches_
     assert all(row[:2] == "  " for row in rows[:line]) and "█" not in rows[0]
 
 
+@pytest.mark.thorough
 def test_before_stands_together_and_then_after():
     scene = scene_of(preset_run("retry-storm", True), pinned=preset_run("retry-storm"))
     text = text_of(draw_crowd(scene, Viewport(), 100, 22).lines)
@@ -120,6 +122,7 @@ def test_latency_leads_where_it_is_the_lesson_and_empty_charts_go():
     assert "queue" not in text and "first tries" not in text
 
 
+@pytest.mark.thorough
 def test_predicted_retries_look_like_retries():
     result = preset_run("retry-storm")
     lines = draw_crowd(

@@ -49,6 +49,7 @@ def test_every_preset_is_told_in_three_to_five_moments_that_fit_a_line_and_are_o
     assert [letter for letter in axis if letter in NUMERALS] == list(NUMERALS[: len(scene.moments)])
 
 
+@pytest.mark.thorough
 def test_the_storm_is_told_from_its_trace():
     result = preset_run("retry-storm")
     moments = moments_of(result)
@@ -60,6 +61,7 @@ def test_the_storm_is_told_from_its_trace():
     ]
 
 
+@pytest.mark.thorough
 def test_no_moment_is_told_before_it_comes():
     whole = preset_run("retry-storm")
     so_far = Result(whole.scenario, Trace(event for event in whole.trace.events if event.at < 10.5))

@@ -84,6 +84,13 @@ def _against_the_prediction(result: Result, figure: str) -> Line:
     return [("✓ as predicted", "model")] * bool(result.agrees)
 
 
+def _ending(name: str, run: Result, width: int) -> Line:
+    last = moments_of(run)[-1]
+    # When a crowd's last call ends says nothing, and its tally needs the room.
+    when = f"{seconds(round(last.at, 6)):>7}  " if len(run.calls) == 1 else ""
+    return fitted([(f"{name:<7}{when}", "dim"), (last.text, last.role + "!")], width)
+
+
 def draw_poster(scene: Scene, figure: str, view: str, story_rows: int, width: int, height: int) -> list[Line]:
     """`story_rows` are kept for the moments, so that nothing jumps as they come."""
     result, scene = scene.result, replace(scene, hide_prediction=True)
@@ -94,12 +101,9 @@ def draw_poster(scene: Scene, figure: str, view: str, story_rows: int, width: in
     story = [fitted(line, width) for line in story_lines(scene.moments)]
     if scene.pinned:
         story = [
-            fitted(
-                [(f"{name:<7}{seconds(round(each.at, 6)):>7}  ", "dim"), (each.text, each.role + "!")], width
-            )
+            _ending(name, run, width)
             for name, run in (("before", scene.pinned), ("after", result))
-            for each in moments_of(run)[-1:]
-            if run.trace.ended
+            if run.trace.ended and moments_of(run)
         ]
     room = max(3, height - story_rows - 1)
     check = _against_the_prediction(result, figure)

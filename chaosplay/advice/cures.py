@@ -23,23 +23,53 @@ from chaosplay.results.result import Result
 from chaosplay.scenario.client import Client
 from chaosplay.scenario.gate import Limits
 from chaosplay.scenario.schema import Scenario
+from chaosplay.trace.trace import Trace
 
 PATIENCE = 2.0
 MOST_CURES = 3
-_SECONDS_A_REQUEST, _FEWEST_TRIALS = 6e-5, 8
+_SECONDS_A_REQUEST, _FEWEST_TRIALS, _USUAL_TRIALS = 6e-5, 8, 15
 _MOST_CHECKED = 8
 
 Spoils = Callable[[Client], list[str]]
 """The names of other incidents that such a client would get through less well."""
+Played = dict[tuple[tuple[str, ...], Draw], Trial]
+"""The trials of one scenario under one gate, by their edits and their draw."""
+_NONE_PLAYED: Played = {}
 
 
 class _OutOfTime(Exception):
     pass
 
 
-def advise(result: Result, limits: Limits | None = None) -> list[Finding]:
+def advise(result: Result, limits: Limits | None = None, rehearsed: Played = _NONE_PLAYED) -> list[Finding]:
     """The findings, with the cures that can be tried in two seconds, or in as long as the run took."""
-    return with_cures(findings_of(result, limits), result, limits, max(PATIENCE, result.conditions.wall_time))
+    patience = max(PATIENCE, result.conditions.wall_time)
+    return with_cures(findings_of(result, limits), result, limits, patience, rehearsed=rehearsed)
+
+
+@contextlib.contextmanager
+def rehearsal(scenario: Scenario, may_use_a_core: bool) -> Iterator[Played]:
+    """While a crowd is played, a spare core tries the cures for what the model expects of it.
+
+    The trials are filled in afterwards, if they are ready. They only save time: the run's own findings
+    still decide which of them are looked at.
+    """
+    played: Played = {}
+    with Cores(most_helpers=int(may_use_a_core)) as cores:
+        cores.expect(scenario.load.expected_calls * _SECONDS_A_REQUEST * _USUAL_TRIALS)
+        future = cores.offer(partial(rehearse, scenario))
+        yield played
+        if future.done() and not future.exception():
+            played.update(future.result())
+
+
+def rehearse(scenario: Scenario, watch: Heartbeat) -> Played:
+    expected = findings_of(Result(scenario, Trace()), watch=watch)
+    with Cores(watch, most_helpers=0) as cores:
+        search = _Search(scenario, scenario.gate, cores, {each.id for each in expected})
+        for found in expected:
+            list(search.cure(found, knobs_turned=False))
+    return search.played
 
 
 def with_cures(
@@ -49,6 +79,7 @@ def with_cures(
     patience: float,
     watch: Heartbeat = lambda: None,
     spoils: Spoils = lambda client: [],
+    rehearsed: Played = _NONE_PLAYED,
 ) -> list[Finding]:
     give_up, findings, scenario = time.monotonic() + patience, list(findings), with_an_end(result)
     # The model knows no more of the user's own code than `[client]` says.
@@ -68,8 +99,9 @@ def with_cures(
             raise _OutOfTime
 
     with Cores(in_time) as cores, contextlib.suppress(_OutOfTime):
-        cores.expect(requests * _SECONDS_A_REQUEST * 15)
-        search = _Search(scenario, limits or scenario.gate, cores, {each.id for each in findings}, spoils)
+        cores.expect(requests * _SECONDS_A_REQUEST * (_USUAL_TRIALS - len(rehearsed)))
+        sought = {each.id for each in findings}
+        search = _Search(scenario, limits or scenario.gate, cores, sought, spoils, rehearsed)
         for at, found in enumerate(findings):
             for better in search.cure(found, bool(result.changes)):
                 findings[at] = better
@@ -78,11 +110,17 @@ def with_cures(
 
 class _Search:
     def __init__(
-        self, scenario: Scenario, limits: Limits, cores: Cores, sought: set[str], spoils: Spoils
+        self,
+        scenario: Scenario,
+        limits: Limits,
+        cores: Cores,
+        sought: set[str],
+        spoils: Spoils = lambda client: [],
+        rehearsed: Played = _NONE_PLAYED,
     ) -> None:
-        self._spoils = cache(spoils)
+        self._spoils, self._rehearsed = cache(spoils), rehearsed
         self._limits, self._cores = limits.model_copy(update={"cold_start": None}), cores
-        self._played: dict[tuple[tuple[str, ...], Draw], Trial] = {}
+        self.played: Played = {}
         self._offered: list[tuple[Proposal, Trial]] = []
         self._as_it_is, self._draw = Proposal("", (), scenario), Draw(scenario.seed)
         (usual,) = self._play([self._as_it_is], [self._draw])
@@ -141,11 +179,14 @@ class _Search:
 
     def _play(self, proposed: Sequence[Proposal], draws: Sequence[Draw]) -> Iterator[Trial]:
         wanted = [(proposal, draw) for proposal in proposed for draw in draws]
-        new = [(proposal, draw) for proposal, draw in wanted if (proposal.edits, draw) not in self._played]
+        for key in ((proposal.edits, draw) for proposal, draw in wanted):
+            if key in self._rehearsed:
+                self.played[key] = self._rehearsed[key]
+        new = [(proposal, draw) for proposal, draw in wanted if (proposal.edits, draw) not in self.played]
         works = [partial(play_trial, proposal.scenario, self._limits, draw) for proposal, draw in new]
         for (proposal, draw), trial in zip(new, self._cores.each(works), strict=True):
-            self._played[proposal.edits, draw] = trial
-        return (self._played[proposal.edits, draw] for proposal, draw in wanted)
+            self.played[proposal.edits, draw] = trial
+        return (self.played[proposal.edits, draw] for proposal, draw in wanted)
 
     def _holds(self, found: Finding, proposal: Proposal, after: Trial) -> bool:
         draws = self._draws if after.varies or self._before.varies else []
@@ -173,11 +214,11 @@ class _Search:
     def _described(self, proposal: Proposal, after: Trial) -> Cure:
         load = proposal.scenario.load
         is_batch = load.rate is None and load.expected_calls > 1
-        runs = sum(edits == proposal.edits for edits, _ in self._played)
+        runs = sum(edits == proposal.edits for edits, _ in self.played)
         played = (
-            draw for draw in self._draws if draw.jitter is not None and (proposal.edits, draw) in self._played
+            draw for draw in self._draws if draw.jitter is not None and (proposal.edits, draw) in self.played
         )
-        ends = [(self._played[(), draw], self._played[proposal.edits, draw]) for draw in played]
+        ends = [(self.played[(), draw], self.played[proposal.edits, draw]) for draw in played]
         spoiled = self._spoils(proposal.scenario.client)
         elsewhere = [f"it would do worse on {' and '.join(spoiled)}"] * bool(spoiled)
         return Cure(

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from chaosplay.advice.cures import advise
+from chaosplay.advice.cures import Played, advise
 from chaosplay.advice.findings import Finding
 from chaosplay.files import write_text
 from chaosplay.results.result import Conditions, Result
@@ -14,8 +14,11 @@ from chaosplay.results.saved import run_to_dict, to_json
 
 class Run(Result):
     @classmethod
-    def of(cls, result: Result, findings: list[Finding] | None = None) -> Self:
+    def of(
+        cls, result: Result, findings: list[Finding] | None = None, rehearsed: Played | None = None
+    ) -> Self:
         run = cls(*(getattr(result, each.name) for each in fields(result)))
+        vars(run)["_rehearsed"] = rehearsed
         if findings is not None:
             vars(run)["findings"] = findings
         return run
@@ -23,7 +26,7 @@ class Run(Result):
     @cached_property
     def findings(self) -> list[Finding]:
         """Their cures are tried when they are first asked for."""
-        return advise(self)
+        return advise(self, rehearsed=vars(self).get("_rehearsed") or {})
 
     @property
     def clock(self) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from chaosplay.advice.cures import first_cure
+from chaosplay.advice.cures import first_cure, rehearsal
 from chaosplay.advice.findings import findings_of
 from chaosplay.advice.run import Run
 from chaosplay.cli import options, output
@@ -77,18 +77,13 @@ def command(
     applied, interrupted = None, False
 
     def play_one(each: Document) -> None:
-        runs.append(
-            Run.of(
-                play(
-                    each.scenario,
-                    clock,
-                    name=each.name,
-                    program=program,
-                    progress=progress,
-                    notify=output.notice,
-                )
+        # On any other clock, a busy core could show in the measurement.
+        is_instant = clock in (None, "instant") and not (program or each.scenario.client.sync)
+        with rehearsal(each.scenario, is_instant) as rehearsed:
+            result = play(
+                each.scenario, clock, name=each.name, program=program, progress=progress, notify=output.notice
             )
-        )
+        runs.append(Run.of(result, rehearsed=rehearsed))
 
     try:
         with output.progress_bar() as progress:

@@ -33,14 +33,14 @@ def usable_cores() -> int:
 class Cores(contextlib.AbstractContextManager["Cores"]):
     """`watch` is called often, and may raise to give up."""
 
-    def __init__(self, watch: Heartbeat = lambda: None) -> None:
-        self._watch = watch
+    def __init__(self, watch: Heartbeat = lambda: None, most_helpers: int = _MOST_HELPERS) -> None:
+        self._watch, self._most_helpers = watch, min(usable_cores() - 1, most_helpers)
         self._queue: queue.SimpleQueue[tuple[Callable[..., Any], Future[Any]] | None] = queue.SimpleQueue()
         self._helpers: list[subprocess.Popen[bytes]] = []
 
     def expect(self, seconds: float) -> None:
         """So much work is coming. If it is worth it, the helpers start."""
-        while seconds > _WORTH_HELP and len(self._helpers) < min(usable_cores() - 1, _MOST_HELPERS):
+        while seconds > _WORTH_HELP and len(self._helpers) < self._most_helpers:
             # -P keeps files in the user's folder from hiding ours. Ctrl-C is for us, and we end the helpers.
             words, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
             helper = subprocess.Popen(
@@ -49,12 +49,14 @@ class Cores(contextlib.AbstractContextManager["Cores"]):
             self._helpers.append(helper)
             threading.Thread(target=self._feed, args=(helper,), name="chaosplay-helper", daemon=True).start()
 
+    def offer(self, work: Callable[..., T]) -> "Future[T]":
+        """To the helpers. If there is none, it waits until `each` is asked for results."""
+        self._queue.put((work, future := Future[T]()))
+        return future
+
     def each(self, works: Sequence[Callable[..., T]]) -> Iterator[T]:
         """The results, in order. Each work is picklable and takes `watch`. Helpers begin on them at once."""
-        tasks = [(work, Future[T]()) for work in works]
-        for task in tasks:
-            self._queue.put(task)
-        return self._results(tasks)
+        return self._results([(work, self.offer(work)) for work in works])
 
     def _results(self, tasks: list[tuple[Callable[..., T], "Future[T]"]]) -> Iterator[T]:
         try:

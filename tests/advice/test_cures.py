@@ -3,6 +3,7 @@ from collections import Counter
 import pytest
 
 import chaosplay
+from chaosplay.advice import cures
 from chaosplay.advice.cures import with_cures
 from chaosplay.advice.drafts import assignments
 from chaosplay.advice.findings import findings_of
@@ -103,3 +104,10 @@ def test_any_moves_edits_make_the_client_that_it_drafted(seed):
 @pytest.mark.parametrize("seed", range(20))
 def test_a_failing_run_has_a_finding_its_cures_hold_and_tune_finds_them(seed):
     assert list(broken_promises(seed, Counter())) == []
+
+
+def test_rehearsed_trials_are_not_played_again_and_change_no_cure(monkeypatch):
+    run = preset_run("thirty-means-ninety")
+    afresh, rehearsed = cures.advise(run), cures.rehearse(run.scenario, lambda: None)
+    monkeypatch.setattr(cures, "play_trial", None)
+    assert afresh[0].cures and cures.advise(run, rehearsed=rehearsed) == afresh

@@ -67,6 +67,8 @@ class Twin(NamedTuple):
 def fit(play: Play, worst: WorstCases) -> Twin | None:
     runs = {name: play({"server": {"faults": [fault]}}) for name, fault in PROBES.items()}
     runs |= {"hang": worst.hang, "trickle": worst.trickle()}
+    if drip := worst.drip():
+        runs["drip"] = drip
     seen, base = runs["errors"].as_observed().scenario, worst.hang.scenario
     for keys in _candidates({name: run.calls[0] for name, run in runs.items()}, seen.client):
         with contextlib.suppress(InputError):

@@ -63,7 +63,7 @@ class WorstCases:
         self.hang = play({"server": {"faults": [HANG]}, "horizon": self._horizon})
         call = self.hang.calls[0]
         self._steps = self.hang.scenario.load.steps
-        self._patience = patience_of(call)
+        self._patience, self._seen = patience_of(call), self.hang.as_observed().scenario.client
         # A program that carries on after a failed step has already spent its time on each.
         self._of_a_step = [each for each in call.attempts if not each.step]
         self._sdk_retries = {wait.after - 1 for wait in call.backoffs if wait.layer == "sdk"}
@@ -123,14 +123,26 @@ class WorstCases:
         stall = {"kind": "stall", "after": 1, "keepalive": every}
         return self._play({"server": {"faults": [stall]}, "horizon": horizon})
 
+    def drip(self) -> Result | None:
+        """A stream that never ends. Its content holds off a chunk timeout, but not a deadline."""
+        if not self._seen.stream or math.inf in (took(self.hang), took(self.trickle())):
+            return None
+        every, horizon = self.trickling()
+        slowly = {"chunks": min(10_000, math.ceil(horizon / every) + 1), "chunk_interval": every}
+        return self._play({"server": slowly, "horizon": horizon})
+
     def any(self) -> float:
         longest = took(self.trickle()) if took(self.hang) < math.inf else math.inf
-        if longest < math.inf and self.hang.as_observed().scenario.client.stream:
-            # A chunk timeout is held off by content alone.
-            every, horizon = self.trickling()
-            slowly = {"chunks": min(10_000, math.ceil(horizon / every) + 1), "chunk_interval": every}
-            longest = max(longest, took(self._play({"server": slowly, "horizon": horizon})))
-        return longest if longest == math.inf else max(longest, self.retry_after())
+        if drip := self.drip():
+            longest = max(longest, took(drip))
+        if longest == math.inf:
+            return longest
+        rules = self._seen.profile.retries
+        if rules and rules.unasked and self._patience:
+            # This SDK may retry a lost connection where it would not retry a timeout.
+            rounds = [{"kind": "reset"}, HANG] * len(self._of_a_step)
+            longest = max(longest, *map(took, self._longest(rounds, HANG, _just_in_time(self._patience))))
+        return max(longest, self.retry_after())
 
     def requests(self) -> int:
         """For one step, under a hang. With several steps, from the last one on."""

@@ -195,9 +195,17 @@ async def test_enter_drops_into_an_incident_where_the_twin_predicts(user):
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("seed", [1, 2])
-def test_a_random_clients_worst_case_is_within_the_closed_form_and_its_twin_is_true(seed):
-    assert twins.compare(twins.realistic_client(seed, library="httpx")) == ([], True)
+@pytest.mark.parametrize(
+    "keys",
+    [
+        *(twins.realistic_client(seed, library="httpx").client.to_dict() for seed in (1, 2)),
+        {"stream": True, "timeout": 120, "layers": [{"kind": "deadline", "limit": 90}]},
+        {"library": "gemini", "timeout": 30},
+    ],
+    ids=["random", "another", "a deadline that is no chunk timeout", "a retry that nobody asked for"],
+)
+def test_a_clients_worst_case_is_within_the_closed_form_and_its_twin_is_true(keys):
+    assert twins.compare(checked({"client": keys})) == ([], True)
 
 
 def test_incidents_that_differ_only_in_their_load_are_each_played_and_every_call_is_judged():

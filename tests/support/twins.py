@@ -68,6 +68,8 @@ def compare(scenario):
     is_cut_short = client.layers_of(Breaker) or any(each.budget for each in client.layers_of(Retry))
     slack = CPU_A_CALL + CPU_A_REQUEST * closed.requests
     jitter = (closed.timeouts or 0) - (closed.timeouts_low or 0) + EARLY * closed.requests
+    if unasked := client.effective.unasked_retry:
+        jitter += (unasked.high - unasked.low) * closed.requests / 2
     for name in ASSUMPTIONS:
         took, bound = measured.under(name), closed.under(name)
         if (took or math.inf) > (bound or math.inf) + slack and (took or bound < 7200):

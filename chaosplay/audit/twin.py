@@ -70,6 +70,9 @@ def fit(play: Play, worst: WorstCases) -> Twin | None:
     if drip := worst.drip():
         runs["drip"] = drip
     seen, base = runs["errors"].as_observed().scenario, worst.hang.scenario
+    if (rules := seen.client.profile.retries) and rules.unasked:
+        # Only this tells an SDK that was told not to retry from one that was told nothing.
+        runs["reset"] = play({"server": {"faults": [{"kind": "reset"}]}})
     for keys in _candidates({name: run.calls[0] for name, run in runs.items()}, seen.client):
         with contextlib.suppress(InputError):
             client = checked({"client": keys, "backups": {name: {} for name in base.backups}}).client
@@ -134,8 +137,9 @@ def _candidates(calls: dict[str, Call], seen: Client) -> Iterator[Keys]:
     most = len(_tries(calls["errors"])[0])
     for length in (each for each in range(min(most, 12), 0, -1) if not most % each):
         for keys in _with_chains_of(length, calls, seen):
-            keys["max_retries"] = keys["max_retries"] or None
-            yield from [keys, *[keys | {"sync": True}] * bool(seen.profile.blocking)]
+            for retries in dict.fromkeys([keys["max_retries"] or None, keys["max_retries"]]):
+                told = keys | {"max_retries": retries}
+                yield from [told, *[told | {"sync": True}] * bool(seen.profile.blocking)]
 
 
 def _with_chains_of(length: int, calls: dict[str, Call], seen: Client) -> Iterator[Keys]:
@@ -155,7 +159,10 @@ def _with_chains_of(length: int, calls: dict[str, Call], seen: Client) -> Iterat
     is_bounded = calls["trickle"].outcome != "hung"
     own = [each for each in calls["trickle"].attempts if each.provider == PRIMARY and not each.step]
     # A first try's timer may have spent some of its time on imports.
-    each_try, whole = deadline(max(map(_length, own[:2]))), deadline((own[-1].end or 0) - own[0].start)
+    one_try = max(map(_length, own[:2]))
+    each_try, whole = deadline(one_try), deadline((own[-1].end or 0) - own[0].start)
+    # A chunk's timer starts only once the chunk before it has been parsed.
+    parsing = min(_CPU_A_CALL, one_try / 20)
     gave_up_late = deadline(calls["trickle"].duration or 1)
     bounds: list[tuple[list[Keys], list[Keys]]] = [
         ([], whole),
@@ -183,5 +190,5 @@ def _with_chains_of(length: int, calls: dict[str, Call], seen: Client) -> Iterat
             yield keys | {"layers": [*inside, *retry, *checks, *outside, *last]}
         if seen.stream and seen.applies("api"):
             # LangChain's chunk timeout: keep-alives do not reset it.
-            by_chunk = {"library": "langchain", "chunk_timeout": each_try[0]["limit"]}
+            by_chunk = {"library": "langchain", "chunk_timeout": _as_written(one_try - parsing, parsing)}
             yield keys | by_chunk | {"layers": [*checks, *retry, *outside, *last]}

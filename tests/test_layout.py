@@ -110,9 +110,8 @@ class Pause(Stateless):
         return inner.plus(0, self.length)
 
     def write(self, source, function):
-        source.add(
-            f"{function.head}\n    await asyncio.sleep({self.length})\n    return {function.inner}", "asyncio"
-        )
+        module, sleep = ("time", "time.sleep") if source.blocking else ("asyncio", "await asyncio.sleep")
+        source.add(f"{function.head}\n    {sleep}({self.length})\n    return {function.inner}", module)
 
 
 def test_a_new_layer_is_one_class_and_one_registration(monkeypatch):

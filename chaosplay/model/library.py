@@ -83,6 +83,7 @@ class ModelledLibrary:
                 if not connected:
                     return (ending := Ending.POOL_TIMEOUT)
                 recorder.emit(e.AttemptSent(recorder.now(), step.call, attempt))
+                await self._pool.hand_over()
             if self._provider.fails_connections and (failure := await self._connect(key, total)):
                 return (ending := failure)
             exchange = self._provider.accept(key, self._asked)

@@ -51,6 +51,11 @@ class Pool:
                 return offer != "timeout"
             join = self._waiting.appendleft
 
+    async def hand_over(self) -> None:
+        """httpcore yields at two locks and a write, so a hedge's queued loser is cancelled before it sends."""
+        for _ in range(0 if self._fair else 3):
+            await asyncio.sleep(0)
+
     def give_back(self, still_open: bool) -> None:
         race = still_open and not self._fair
         if race:

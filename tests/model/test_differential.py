@@ -72,6 +72,12 @@ def test_with_httpx_the_pool_timeout_starts_again_whenever_a_connection_comes_fr
     assert play(server={"delay": 2}, load=load, max_retries=0, pool=1, timeout=3).summary.ok == 2
 
 
+@pytest.mark.parametrize(("library", "requests"), [("openai", 2), ("httpx", 1)])
+def test_a_hedge_that_queues_behind_the_winner_is_sent_by_the_sdk_but_not_by_httpx(library, requests):
+    result = play(server={"delay": 1}, library=library, pool=1, layers=[{"kind": "hedge", "after": 0.3}])
+    assert (result.summary.requests, result.agrees) == (requests, True)
+
+
 def test_a_wrong_belief_shows_as_a_miss(monkeypatch):
     believed = replace(OPENAI, retries=OPENAI.retries._replace(longest_retry_after=60))
     monkeypatch.setitem(LIBRARIES, "openai", believed)

@@ -52,7 +52,7 @@ class Pool:
             join = self._waiting.appendleft
 
     async def hand_over(self) -> None:
-        """httpcore yields at two locks and a write, so a hedge's queued loser is cancelled before it sends."""
+        """httpcore yields at two locks and a write, so a hedge cancels its queued loser unsent."""
         for _ in range(0 if self._fair else 3):
             await asyncio.sleep(0)
 

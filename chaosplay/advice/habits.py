@@ -3,7 +3,6 @@
 import math
 from collections import Counter, defaultdict
 from functools import partial
-from itertools import pairwise
 
 from chaosplay.advice import moves as m
 from chaosplay.advice.case import Case, came_too_soon, failure_of
@@ -104,7 +103,7 @@ def _worst_case_too_long(case: Case, lost: list[Call]) -> Evidence | None:
 
 @finding(
     "too-many-requests",
-    "Calls send more requests than the gate allows",
+    "Calls send too many requests",
     "retry less, in one layer",
     m.retry_in_one_place,
     m.budget_the_retries,
@@ -119,7 +118,7 @@ def _too_many_requests(case: Case, lost: list[Call]) -> Evidence | None:
     """`gate.amplification` is broken. The evidence says who retried."""
     if not (check := case.broken.get("amplification")):
         return None
-    waits = Counter(wait.layer for call in case.calls for wait in call.backoffs if wait.source != "queue")
+    waits = Counter(wait.layer for call in case.calls for wait in call.retry_waits)
     who = ", ".join(
         f"{count:,} by {'the SDK' if layer == 'sdk' else layer}" for layer, count in waits.most_common()
     )
@@ -220,10 +219,7 @@ def _hopeless_retried(case: Case, lost: list[Call]) -> Evidence | None:
     """The SDK takes an empty account's 429 for a rate limit, and most retry layers retry anything."""
 
     def repeats(call: Call) -> int:
-        pairs = pairwise(call.attempts)
-        return sum(
-            one.hopeless and (one.step, one.provider) == (other.step, other.provider) for one, other in pairs
-        )
+        return sum(one.hopeless for one, _ in call.retries)
 
     if not (calls := case.where(repeats) or lost):
         return None
@@ -258,7 +254,7 @@ def _layers_multiply(case: Case, lost: list[Call]) -> Evidence | None:
         multiplied = busiest.requests > max(factors) * busiest.steps_made
         sent = f"; {some([busiest])} sent {busiest.requests}, as {trouble(case, [busiest])}" * multiplied
         return Evidence(f"{text}{sent}.", math.prod(factors), None if multiplied else Harm.CAUTION)
-    hidden = case.where(lambda call: {"sdk", "outer"} <= {wait.layer for wait in call.backoffs})
+    hidden = case.where(lambda call: {"sdk", "outer"} <= {wait.layer for wait in call.retry_waits})
     return (
         Evidence(
             f"{some(hidden[:1])} sent {hidden[0].requests} requests: something retries around the SDK.", 1
@@ -472,7 +468,7 @@ def _timeout_is_no_bound(case: Case, lost: list[Call]) -> Evidence | None:
 def _ignores_retry_after(case: Case, lost: list[Call]) -> Evidence | None:
     """A program asked again sooner than the provider had said. That only earns it another 429."""
     early = (
-        sum(came_too_soon(*pair) for call in case.calls for pair in pairwise(call.attempts))
+        sum(came_too_soon(*pair) for call in case.calls for pair in call.retries)
         if case.result.program
         else 0
     )

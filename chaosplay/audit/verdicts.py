@@ -1,6 +1,5 @@
 """One incident's verdict, from what was measured."""
 
-from itertools import pairwise
 from typing import Literal, NamedTuple, get_args
 
 from chaosplay.advice.case import Case, came_too_soon
@@ -52,15 +51,8 @@ def _of_a_call(call: Call, case: Case, limit: float | None, may_never_end: bool)
     is_troubled = server.faults or is_limited or any(each.repeat for each in server.replies or ())
     if not (is_troubled or call.answered):
         return Judged("fail", f"it failed with {call.error}, though nothing was wrong. {call.reason}".strip())
-    pairs = [
-        (one, other)
-        for one, other in pairwise(call.attempts)
-        if (one.step, one.provider) == (other.step, other.provider)
-    ]
-    layers, sent = (
-        {wait.layer for wait in call.backoffs if wait.source != "queue"},
-        plural(call.requests, "request"),
-    )
+    pairs, layers = call.retries, {wait.layer for wait in call.retry_waits}
+    sent = plural(call.requests, "request")
     will_pass = all(fault.first or fault.until for fault in server.faults) and bool(server.faults)
     warnings = (
         (result.program and result.program.tool_runs > 1, "a retry ran the tool again", "tool-ran-twice"),

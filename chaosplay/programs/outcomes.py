@@ -2,7 +2,6 @@
 
 import re
 
-from chaosplay.libraries import sdk_for
 from chaosplay.programs.forms import Ended
 from chaosplay.programs.program import HealthyRun, without_keys
 from chaosplay.programs.steps import CallSteps
@@ -29,7 +28,7 @@ def healthy_run(call: CallSteps, ended: Ended, took: float) -> HealthyRun:
         any(each.shape for each in talks),
         {name for each in talks for name in each.tools},
         took,
-        {sdk_for(each.seen.api) for each in requests},
+        {each.sdk for each in requests},
     )
 
 
@@ -61,12 +60,6 @@ def judge(call: CallSteps, ended: Ended, degraded: str | None) -> Verdict:
             "wrong", None, f"no error, and {'not the whole answer' if shown else 'no output'}", shown
         )
     for each in answered:
-        seen, model = each.seen, each.writer.model
-        others = (
-            seen.provider * (seen.provider != PRIMARY),
-            f"the model {model[:60]}" * (model not in healthy.models),
-            sdk_for(seen.api) * (sdk_for(seen.api) not in healthy.sdks),
-        )
-        for who in filter(None, others):
+        if who := each.goes_elsewhere_than([PRIMARY], healthy.models, healthy.sdks):
             return Verdict("degraded", None, f"answered by {who}", content)
     return Verdict("ok", content=content)

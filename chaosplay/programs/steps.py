@@ -2,14 +2,16 @@
 
 A step is one thing that the program wants of the provider, however often it asks. The healthy run shows
 which bodies are sent when nothing fails. A request is a new step if its body is one of those that the
-call has not used up, or if nothing has failed. Any other is a retry, whatever its body or its model.
+call has not used up, or if nothing has failed. Any other is another try at a step, whatever its body.
+One that asks another provider or model than the try before it is marked as a fallback.
 """
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
+from chaosplay.libraries import sdk_for
 from chaosplay.programs.program import HealthyRun
 from chaosplay.provider.keys import RequestKey
 from chaosplay.server.dialect import Writer
@@ -46,6 +48,20 @@ class Request(Delivery):
     @property
     def has_failed(self) -> bool:
         return self.seen.end is not None and not self.complete
+
+    @property
+    def sdk(self) -> str:
+        return sdk_for(self.seen.api)
+
+    def goes_elsewhere_than(
+        self, providers: Container[str], models: Container[str], sdks: Container[str]
+    ) -> str | None:
+        """Whom it asks, if that is none of these."""
+        if self.seen.provider not in providers:
+            return self.seen.provider
+        if self.writer.model not in models:
+            return f"the model {self.writer.model[:60]}"
+        return None if self.sdk in sdks else self.sdk
 
     def end(self, ending: Ending | None = None) -> None:
         seen, emit = self.seen, self.recorder.emit
@@ -127,6 +143,8 @@ class CallSteps:
             since = max(self.requests[-1].seen.start, min(seen.start, last.seen.end or math.inf))
             gap = e.microseconds(seen.start - since)
             emit(e.BackoffStarted(since, self.number, waiting_layer(seen), _source(last, gap), gap))
+            if other := request.goes_elsewhere_than([last.seen.provider], [last.writer.model], [last.sdk]):
+                emit(e.LayerActed(seen.start, self.number, "fallback", other))
         request.call, request.attempt = self.number, len(self.requests)
         emit(e.AttemptStarted(seen.start, self.number, request.attempt, step, seen.provider))
         self.requests.append(request)

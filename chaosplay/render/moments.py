@@ -144,8 +144,8 @@ def _what_it_met(attempt: Attempt, scenario: Scenario) -> Iterator[Moment]:
 
 def _retries(call: Call) -> Iterator[Moment]:
     layers: list[str] = []
-    for wait in call.backoffs:
-        if wait.source == "queue" or wait.layer in layers or not wait.after:
+    for wait in call.retry_waits:
+        if wait.layer in layers or not wait.after:
             continue
         failed, name = call.attempts[wait.after - 1], LAYER_NAMES.get(wait.layer, wait.layer)
         name = {"SDK": "the SDK", "outer": "an outer layer"}.get(name, name)

@@ -1,7 +1,7 @@
 """One call, as its events describe it."""
 
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from chaosplay.trace.events import Ending, LayerActed, Met, Outcome, WaitSource
@@ -93,6 +93,30 @@ class Call:
     def answered(self) -> bool:
         """In full, by the primary or by a backup."""
         return self.outcome == "ok" or (self.outcome == "degraded" and bool(self.content))
+
+    @property
+    def retries(self) -> list[tuple[Attempt, Attempt]]:
+        """Each attempt that was repeated, with its repeat. A turn to a fallback is none."""
+        turns = self._turns()
+        return [
+            (one, other)
+            for one, other in pairwise(self.attempts)
+            if (one.step, one.provider) == (other.step, other.provider) and other.start not in turns
+        ]
+
+    @property
+    def retry_waits(self) -> list[Backoff]:
+        """Without a throttle's queue, or the gap that a server sees before a program's fallback."""
+        turns = self._turns()
+        fallbacks = {each.number for each in self.attempts if each.start in turns} if turns else ()
+        return [
+            wait
+            for wait in self.backoffs
+            if wait.source != "queue" and not (wait.layer == "outer" and wait.after in fallbacks)
+        ]
+
+    def _turns(self) -> set[float]:
+        return {acted.at for acted in self.actions if acted.action == "fallback"}
 
     def delivered(self, attempt: Attempt) -> bool:
         """Whether the caller got a good answer from this attempt. Status 200 alone does not show that."""

@@ -69,6 +69,17 @@ def test_take_one_protection_out_and_it_says_which(protection, incident, verdict
     assert (others, [each["id"] for each in report["findings"]]) == ({incident: verdict}, [finding])
 
 
+def test_a_fallback_to_another_model_is_no_retry():
+    only = "--only=model-down,bad-key,come-back-tomorrow,outage"
+    report, others = audit(only, "--", sys.executable, str(SAMPLES / "misjudged.py"), "two_models", status=0)
+    assert (others, [each["id"] for each in report["findings"]]) == (
+        {"outage": "warn"},
+        ["too-many-requests"],
+    )
+    reasons = {each["name"]: each["reason"] for each in report["incidents"]}
+    assert reasons["model-down"] == "answered by the model spare"
+
+
 def test_a_hidden_layer_is_measured_fitted_and_cured_in_its_own_terms():
     flags = (
         "--limit=60s",

@@ -122,7 +122,9 @@ def _what_it_met(attempt: Attempt, scenario: Scenario) -> Iterator[Moment]:
             yield Moment(attempt.end, f"{who} {what}", "error", 9)
     elif attempt.met == "healthy":
         total = course_of(server, None, scenario.client.stream).total
-        if attempt.number and attempt.provider == PRIMARY:
+        # A request for another model, or to another API, only goes around the trouble.
+        may_be_spared = any(fault.model or fault.api for fault in server.faults)
+        if attempt.number and attempt.provider == PRIMARY and not may_be_spared:
             yield Moment(sent, f"attempt {attempt.number + 1} finds {who} well", "ok", 4)
         elif total and not attempt.number:
             about = "about " * (not isinstance(server.delay, float))

@@ -11,6 +11,7 @@ import pytest
 
 from chaosplay.errors import InputError
 from chaosplay.programs.program import Program
+from chaosplay.render.moments import moments_of
 from chaosplay.results.saved import load_run
 from tests.support import program_differential
 from tests.support.programs import SAMPLES, call_of, left_behind, run_of, script
@@ -54,6 +55,14 @@ def test_a_deadline_that_only_the_scenario_has_does_not_pass():
 def test_two_models_make_one_call():
     checks, summary = gate("two_models", "[{kind='hang'}]", 1, "amplification=3")
     assert checks["amplification"]["value"] == 6 and 62.2 < summary["max"] < 70
+
+
+def test_the_story_of_a_fallback_to_another_model_has_no_outer_retry_and_no_recovery():
+    result = run_of(Program((sys.executable, MISJUDGED, "two_models")), status(404, model="main"))
+    assert [moment.text for moment in moments_of(result)][1:] == [
+        "it falls back to the model spare",
+        "the call is degraded: answered by the model spare",
+    ]
 
 
 @pytest.mark.parametrize(("name", "amplification", "status"), [("growing", 40, 1), ("twelve", 1, 0)])

@@ -15,7 +15,7 @@ Keys = dict[str, Any]
 Play = Callable[[Keys], Result]
 """Plays one call of the program, given the keys of a scenario."""
 
-HORIZON = 7200.0
+HORIZON, _A_WEEK = 7200.0, 604_800.0
 HANG: Keys = {"kind": "hang"}
 _A_DAY: Keys = {"kind": "status", "status": 429, "headers": {"Retry-After": 86400}}
 # The longest that OpenAI's Python SDK obeys, and one that those obey which stop at a minute.
@@ -58,9 +58,14 @@ class WorstCases:
     """Each is the longest call in the runs for it and for the milder ones. Infinity is no end."""
 
     def __init__(self, play: Play, limit: float = 0.0) -> None:
-        self._play, self._horizon = play, min(604_800.0, max(HORIZON, 2 * limit))
+        self._play, self._horizon = play, min(_A_WEEK, max(HORIZON, 2 * limit))
         self._limit = limit
         self.hang = play({"server": {"faults": [HANG]}, "horizon": self._horizon})
+        # Twelve attempts of ten minutes each fill two hours, and yet they end.
+        room = min(_A_WEEK, _MOST_RULES * (patience_of(self.hang.calls[0]) or 0))
+        if took(self.hang) > self._horizon / 2 and room > self._horizon:
+            self._horizon = round(room)
+            self.hang = play({"server": {"faults": [HANG]}, "horizon": self._horizon})
         call = self.hang.calls[0]
         self._steps = self.hang.scenario.load.steps
         self._patience, self._seen = patience_of(call), self.hang.as_observed().scenario.client

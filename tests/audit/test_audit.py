@@ -213,8 +213,9 @@ async def test_enter_drops_into_an_incident_where_the_twin_predicts(user):
         {"stream": True, "timeout": 120, "layers": [{"kind": "deadline", "limit": 90}]},
         {"library": "gemini", "timeout": 30},
         {"library": "gemini", "timeout": 30, "max_retries": 0},
+        {"layers": [{"kind": "retry", "retries": 3}]},
     ],
-    ids=["random", "another", "a deadline, no chunk timeout", "a retry unasked for", "one that is refused"],
+    ids=["random", "another", "no chunk timeout", "an unasked retry", "that turned off", "over two hours"],
 )
 def test_a_clients_worst_case_is_within_the_closed_form_and_its_twin_is_true(keys):
     assert twins.compare(checked({"client": keys})) == ([], True)

@@ -72,7 +72,8 @@ def compare(scenario):
         jitter += (unasked.high - unasked.low) * closed.requests / 2
     for name in ASSUMPTIONS:
         took, bound = measured.under(name), closed.under(name)
-        if (took or math.inf) > (bound or math.inf) + slack and (took or bound < 7200):
+        # Anthropic's SDK obeys a hint for longer than any run lasts.
+        if (took or math.inf) > (bound or math.inf) + slack and (took or bound < 86400):
             found.append(f"{name}: {took} exceeds {bound}")
         elif took and not is_cut_short and took < (bound or math.inf) - jitter - slack:
             found.append(f"{name}: {took} falls short of {bound}")

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from chaosplay.errors import InputError
-from chaosplay.gates.worst_case import Keys, Play, WorstCases
+from chaosplay.gates.worst_case import HANG, Keys, Play, WorstCases, took
 from chaosplay.model.jitter import Jitter
 from chaosplay.model.simulation import simulate
 from chaosplay.results.result import Result
@@ -73,6 +73,10 @@ def fit(play: Play, worst: WorstCases) -> Twin | None:
     if (rules := seen.client.profile.retries) and rules.unasked:
         # Only this tells an SDK that was told not to retry from one that was told nothing.
         runs["reset"] = play({"server": {"faults": [{"kind": "reset"}]}})
+    if seen.client.max_retries and took(runs["trickle"]) < math.inf:
+        # Under a hang, a deadline may come before the SDK gives up, and hide an outer retry on timeouts.
+        chain = [PROBES["errors"] | {"first": seen.client.max_retries}, HANG | {"first": 1}]
+        runs["late"] = play({"server": {"faults": [*chain * 10, HANG]}})
     for keys in _candidates({name: run.calls[0] for name, run in runs.items()}, seen.client):
         with contextlib.suppress(InputError):
             client = checked({"client": keys, "backups": {name: {} for name in base.backups}}).client
@@ -151,7 +155,8 @@ def _with_chains_of(length: int, calls: dict[str, Call], seen: Client) -> Iterat
         return
     never_left = calls["hang"].outcome == "hung" and calls["hang"].requests == 1
     measured = "none" if never_left else _as_written(_length(hangs[0][0]))
-    timeouts = dict.fromkeys(["none" if seen.timeout == math.inf else seen.timeout or measured, measured])
+    # Unless the program states its timeout, it may be a deadline that ended the wait.
+    timeouts = dict.fromkeys(["none" if seen.timeout in (None, math.inf) else seen.timeout, measured])
 
     def deadline(seconds: float) -> list[Keys]:
         return [{"kind": "deadline", "limit": _as_written(seconds, min(0.6, seconds / 4))}]
@@ -171,7 +176,13 @@ def _with_chains_of(length: int, calls: dict[str, Call], seen: Client) -> Iterat
         (each_try, gave_up_late),
     ] * is_bounded
     bounds = [([], []), *bounds, (each_try, [])]
-    tries, gaps = max((len(errors), error_gaps), (len(hangs), hang_gaps), (len(trickles), trickle_gaps))
+    late, late_gaps = _tries(calls.get("late", calls["hang"]), length)
+    tries, gaps = max(
+        (len(errors), error_gaps),
+        (len(hangs), hang_gaps),
+        (len(trickles), trickle_gaps),
+        (len(late), late_gaps),
+    )
     on = "timeouts" if len(errors) == 1 else "transient" if len(hopeless) == 1 else None
     retries = (
         [[{"kind": "retry", "retries": tries - 1, "on": on, **waits}] for waits in _waits(gaps)]

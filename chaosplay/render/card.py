@@ -49,7 +49,9 @@ def row_line(row: Row, width: int) -> Line:
 
 def twin_in_words(client: Client) -> str:
     own, read = client.effective, client.effective.timeouts.read
-    parts = ["no timeout" if read == float("inf") else f"timeout {seconds(read)}"]
+    deadlines = client.layers_of(Deadline)
+    none = "no timeout before its deadline" if deadlines else "no timeout"
+    parts = [none if read == float("inf") else f"timeout {seconds(read)}"]
     parts += [f"{seconds(own.chunk_timeout)} for each chunk"] * (own.chunk_timeout < float("inf"))
     parts += [plural(own.retries, "SDK retry", "SDK retries")] * bool(client.profile.retries)
     retries = {id(each): each for each in client.layers_of(Retry)}
@@ -59,7 +61,7 @@ def twin_in_words(client: Client) -> str:
             parts.append(f"inside {plural(retry.retries, 'outer retry', 'outer retries')}{on}")
         else:
             parts.append(f"inside {layer.label()}")
-    return ", ".join(parts) + "; no deadline" * (not client.layers_of(Deadline))
+    return ", ".join(parts) + "; no deadline" * (not deadlines)
 
 
 def twin_sentence(audit: Audit) -> str:

@@ -214,8 +214,19 @@ async def test_enter_drops_into_an_incident_where_the_twin_predicts(user):
         {"library": "gemini", "timeout": 30},
         {"library": "gemini", "timeout": 30, "max_retries": 0},
         {"layers": [{"kind": "retry", "retries": 3}]},
+        twins.realistic_client(82).client.to_dict(),
+        {"library": "httpx", "timeout": "none", "layers": [{"kind": "deadline", "limit": 25}]},
     ],
-    ids=["random", "another", "no chunk timeout", "an unasked retry", "that turned off", "over two hours"],
+    ids=[
+        "random",
+        "another",
+        "no chunk timeout",
+        "an unasked retry",
+        "that turned off",
+        "over two hours",
+        "a retry behind a deadline",
+        "a deadline alone",
+    ],
 )
 def test_a_clients_worst_case_is_within_the_closed_form_and_its_twin_is_true(keys):
     assert twins.compare(checked({"client": keys})) == ([], True)

@@ -66,9 +66,7 @@ def remarks(session: Session, has_findings: bool) -> list[Line]:
         brought = session.brought_along.replace("default → ", "")
         return [[("Also set, so that there is something to see: ", "accent!"), (brought, "text")]]
     if session.fitting:
-        return [
-            [("Fitting a twin, with five more runs of your program. It gives a prediction and cures.", "dim")]
-        ]
+        return [[("Running your program a few more times to fit a twin, which predicts and cures.", "dim")]]
     if session.twin:
         from chaosplay.render.card import twin_in_words
 

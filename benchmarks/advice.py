@@ -31,10 +31,9 @@ print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_m
 
 def predicted(folder, keys):
     """Seconds and peak megabytes, in a fresh process that imports chaosplay from that folder."""
-    words, environment = (
-        [sys.executable, "-c", PREDICT, json.dumps(keys)],
-        {**os.environ, "PYTHONPATH": str(folder)},
-    )
+    # On Linux a process's peak starts at its parent's, so a small shell stands between the two.
+    words = ["sh", "-c", '"$@"; exit', "sh", sys.executable, "-c", PREDICT, json.dumps(keys)]
+    environment = {**os.environ, "PYTHONPATH": str(folder)}
     return [*map(float, subprocess.check_output(words, cwd=folder, env=environment).split())]
 
 

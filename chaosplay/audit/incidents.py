@@ -50,6 +50,8 @@ class Incident(NamedTuple):
 
     def why_not(self, healthy: HealthyRun) -> str:
         """The reason that it cannot apply, if there is one."""
+        if self.name != "healthy" and not any(self.document.keys.get(table) for table in ("server", "load")):
+            return "its file has no [server] and no [load], so nothing would go wrong"
         kinds = {fault.kind for fault in self.document.scenario.server.faults}
         return "it asks for no schema" * (kinds == {"invalid"} and not healthy.asks_for_schema)
 

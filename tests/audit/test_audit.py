@@ -281,3 +281,10 @@ def test_a_cure_says_where_its_line_goes_and_cuts_off_no_usual_reply():
     assert all(int(each) >= 10 for each in re.findall(r"timeout=(\d+)", code["too-slow"]))
     assert "# inside your own retry" in code["empty-answer"]
     assert "# in your own retry, raise at once for an empty account" in code["hopeless-retried"]
+
+
+def test_an_empty_incident_is_skipped_and_does_not_pass():
+    Path("mine").mkdir()
+    Path("mine/nothing.toml").touch()
+    (incident,) = json_of("audit", "--incidents", "mine", "--only", "nothing")["incidents"]
+    assert incident["verdict"] == "skipped" and "no [server]" in incident["reason"]

@@ -4,6 +4,7 @@ import asyncio
 import json
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import chaosplay
@@ -47,4 +48,8 @@ async def open_the_app():
 
 
 asyncio.run(open_the_app())
+# The app may have begun to load the client libraries, and Python aborts if it exits in the middle of that.
+for thread in threading.enumerate():
+    if thread.name == "chaosplay-job":
+        thread.join()
 print(f"The installed package opens, plays its {len(names)} presets, exports a talk and audits a program.")

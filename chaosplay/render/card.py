@@ -16,6 +16,7 @@ from chaosplay.scenario.client import Client
 from chaosplay.text import number, plural, printable, seconds
 
 ROLES = {"pass": "ok", "warn": "degraded", "fail": "error", "skipped": "dim"}
+HEADING: Line = [(f"{'':5}{'incident':<13}requests{'time':>8}", "dim")]
 _IN_FULL = 3
 
 
@@ -155,7 +156,7 @@ def draw_card(audit: Audit, width: int) -> list[Line]:
     columns = 2 if width >= 80 and len(audit.rows) > 8 else 1
     each, half = min(60, (width - 2 * (columns - 1)) // columns), -(-len(audit.rows) // columns)
     rows = [row_line(row, each) for row in audit.rows]
-    heading = fitted([(f"{'':5}{'incident':<13}requests{'time':>8}", "dim")], each)
+    heading = fitted(HEADING, each)
     lines = [fitted([("audit ", "accent!"), (printable(label_of(audit)), "text!")], width)]
     lines += [
         *side_by_side([heading, *rows[:half]], [heading, *rows[half:]] * (columns > 1), each + 2),

@@ -36,6 +36,7 @@ class AuditScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield Canvas(self._draw_title, id="title")
+        yield Canvas(lambda width, height: [card.HEADING], id="columns")
         yield Canvas(self._draw_rows, id="incidents")
         yield Canvas(self._draw_details, id="details")
         yield KeyBar(self._hints)
@@ -75,8 +76,11 @@ class AuditScreen(Screen[None]):
         lines = wrapped(
             [(f"{scenario.title}. " * bool(scenario.title), "text!"), (scenario.note, "dim")], width
         )
-        for lesson in (each for each in self.audit.lessons if row in each.rows):
+        lessons = [each for each in self.audit.lessons if row in each.rows]
+        for lesson in lessons:
             lines += card.lesson_lines(self.audit, lesson, width)[:-1]
+        if row.judged and not lessons:
+            lines += wrapped([(f"{row.judged.verdict}: {printable(row.judged.reason)}", "text")], width)
         return [fitted(line, width) for line in (*lines, [], *card.summary_lines(self.audit, width))]
 
     def action_move(self, by: int) -> None:

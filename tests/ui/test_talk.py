@@ -57,6 +57,17 @@ async def test_scenarios_alone_make_a_talk_that_plays_live_and_opens_the_knobs(u
     await user.sees("Let one layer own the retries")
 
 
+@using(lambda: talk("retry-after"))
+async def test_a_live_run_that_is_over_within_one_frame_is_shown_as_over(user):
+    script = user.screen.talk
+    await user.until(lambda: script.recorded)
+    await user.pilot.pause(0.2)
+    user.screen.action_live()
+    while script.live.busy:
+        script.live.poll()
+    await user.sees("played live")
+
+
 @using(talk)
 async def test_an_edit_reloads_the_talk_and_a_mistake_leaves_it_standing(user):
     script = user.screen.talk

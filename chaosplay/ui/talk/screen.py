@@ -85,12 +85,15 @@ class Present(Screen[None]):
     def _tick(self) -> None:
         talk = self.talk
         talk.poll(may_record=not any(isinstance(each, Playground) for each in self.app.screen_stack))
-        state, shown = (talk.missing, talk.is_moving), self._shown
-        self._shown = state
-        if state != shown or talk.is_moving or (talk.slide.demo and talk.recorded is None):
+        if (
+            (talk.missing, talk.is_moving) != self._shown
+            or talk.is_moving
+            or (talk.slide.demo and talk.recorded is None)
+        ):
             self.redraw()
 
     def redraw(self) -> None:
+        self._shown = self.talk.missing, self.talk.is_moving
         if self.is_current:
             for canvas in self.query(Canvas):
                 canvas.redraw()

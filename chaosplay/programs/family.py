@@ -16,6 +16,11 @@ MARK = "CHAOSPLAY_PROCESS"
 _PASSIVE = ("tee", "cat", "grep", "head", "tail", "sed", "jq", "esbuild")
 
 
+def _has_ended(process: psutil.Process) -> bool:
+    """Linux calls it a zombie once its first thread has ended. Its parent hears only after the last."""
+    return process.status() == psutil.STATUS_ZOMBIE and not (psutil.LINUX and process.num_threads() > 1)
+
+
 class Family:
     """Starts the program, in a session of its own."""
 
@@ -53,7 +58,7 @@ class Family:
             return "its end"
         try:
             outside = [each for pid, each in members.items() if pid not in joined]
-            living = [each for each in members.values() if outside and each.status() != psutil.STATUS_ZOMBIE]
+            living = [each for each in members.values() if outside and not _has_ended(each)]
             parents = {each.ppid() for each in living}
             for process in (each for each in outside if each in living or each.pid == self.root):
                 waits = process.pid in parents or process.name() in _PASSIVE

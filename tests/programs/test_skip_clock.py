@@ -257,3 +257,14 @@ def test_nodes_clocks_agree_and_wait_for_a_database_and_for_other_threads():
         Path("app.cjs").write_text(NODE_WAITS.replace("PORT", str(port)))
         call = call_of(Program(("node", "app.cjs")))
     assert call.outcome == "ok" and 400.6 < call.duration < 419, call.reason
+
+
+def test_no_time_skips_while_a_child_has_lost_only_its_first_thread():
+    child = "threading.Timer(0.3, os._exit, [0]).start(); ctypes.CDLL(None).pthread_exit(0)"
+    program = script(f"""
+        import subprocess
+        print(ask())
+        subprocess.run([sys.executable, "-I", "-c", "import ctypes, os, threading; {child}"])
+    """)
+    call = call_of(program)
+    assert call.outcome == "ok" and 0.3 <= call.duration < 30

@@ -50,6 +50,15 @@ WAITS = {
             with ProcessPoolExecutor(2) as pool:
                 print(pool.submit(ask).result())
     """,
+    **{
+        f"a pool by {method}": f"""
+            import multiprocessing
+            if __name__ == "__main__":
+                with multiprocessing.get_context("{method}").Pool(2) as pool:
+                    print(pool.apply(ask))
+        """
+        for method in ("spawn", "forkserver")
+    },
 }
 
 
@@ -158,6 +167,15 @@ QUERIES = {
         import subprocess
         subprocess.run(["sleep", "0.5"], timeout=20, check=True)
     """,
+    **{
+        f"a pool by {method}": f"""
+            import multiprocessing
+            if __name__ == "__main__":
+                with multiprocessing.get_context("{method}").Pool(2) as pool:
+                    print(pool.apply(ask))
+        """
+        for method in ("spawn", "forkserver")
+    },
 }
 
 
@@ -168,13 +186,19 @@ def test_nor_one_around_a_slow_database(way):
     assert call.outcome == "ok" and 500.25 < call.duration < 519, call.reason
 
 
-def test_what_holds_the_clock_is_named():
+@pytest.mark.parametrize(
+    ("hold", "holder"),
+    [
+        ("subprocess.run(['sleep', '4'])", "the process sleep"),
+        ("ctypes.CDLL(None).sleep(4)", "a thread in <module>() of app.py"),
+    ],
+)
+def test_what_holds_the_clock_is_named(hold, holder):
     code = (
-        "import subprocess; began = time.time(); print(ask())\nif "
-        "time.time() > began + 99: subprocess.run(['sleep', '4'])"
+        f"import ctypes, subprocess; began = time.time(); print(ask())\nif time.time() > began + 99: {hold}"
     )
     (caution,) = run_of(script(code), SLOW).cautions
-    assert "The clock was held by the process sleep" in caution
+    assert f"The clock was held by {holder}" in caution
 
 
 def test_another_kind_of_program_runs_on_the_real_clock_and_is_told_so():

@@ -65,7 +65,7 @@ class Line:
                 self._take_question()
                 explained = real_monotonic()
             self.settle()
-            if self._question and real_monotonic() > explained + _EXPLAIN_EVERY:
+            if self._question is not None and real_monotonic() > explained + _EXPLAIN_EVERY:
                 explained = real_monotonic()
                 self.tell({"busy": self._what_runs()})
 

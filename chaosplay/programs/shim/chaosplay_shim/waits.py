@@ -6,11 +6,14 @@ import _multiprocessing  # type: ignore[import-not-found]
 import _thread
 import datetime
 import gc
+import importlib
+import math
 import os
 import queue
 import select
 import selectors
 import subprocess
+import sys
 import threading
 import time
 from typing import Any, Callable
@@ -24,6 +27,8 @@ Real = Callable[..., Any]
 _LOOK_EVERY = 0.002
 # Longer than any horizon, and short enough for poll().
 _FOR_EVER = 2e6
+# A process that multiprocessing starts beside workers that are not forked. It acts only on what it is sent.
+_TRACKER = "multiprocessing.resource_tracker"
 
 
 def install() -> None:
@@ -38,6 +43,8 @@ def install() -> None:
     if hasattr(os, "waitid"):
         patch(os, "waitpid", _waitpid)
     patch(subprocess.Popen, "communicate", _communicate)
+    if f"from {_TRACKER} import main" in " ".join(getattr(sys, "orig_argv", ())):
+        patch(importlib.import_module(_TRACKER), "main", _track)
     # Condition makes its waiters with `_allocate_lock`, and Event, Semaphore, Queue and Future rest on that.
     vars(threading).update(Lock=Lock, _allocate_lock=Lock, RLock=RLock)
     vars(queue).update(SimpleQueue=SimpleQueue)
@@ -136,6 +143,15 @@ def _waitpid(real: Real, pid: int, options: int) -> Any:
 def _communicate(real: Real, self: Any, input: Any = None, timeout: float | None = None) -> Any:
     """With no timeout, a lone pipe is read in native code."""
     return real(self, input, _FOR_EVER if timeout is None and (self.stdout or self.stderr) else timeout)
+
+
+def _track(real: Real, pipe: int) -> Any:
+    """It reads its pipe in native code, so it counts as asleep whenever that is open and empty."""
+    sleepers.asleep[_thread.get_ident()] = Watcher(math.inf, [(pipe, select.POLLIN)])
+    try:
+        return real(pipe)
+    finally:
+        sleepers.asleep.clear()
 
 
 class _Waiting:

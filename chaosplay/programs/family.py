@@ -14,6 +14,7 @@ from chaosplay.errors import InputError
 MARK = "CHAOSPLAY_PROCESS"
 # They act only on what they are sent, so asleep they hold nothing up.
 _PASSIVE = ("tee", "cat", "grep", "head", "tail", "sed", "jq", "esbuild")
+_ENDING = "a process that is ending"
 
 
 def _has_ended(process: psutil.Process) -> bool:
@@ -64,8 +65,12 @@ class Family:
                 waits = process.pid in parents or process.name() in _PASSIVE
                 if not (waits and process.status() == psutil.STATUS_SLEEPING):
                     return f"the process {process.name()}"
+            # A parent that learns of an end by a signal looks asleep to its shim until it gets the CPU.
+            told = (members.get(each.ppid()) for each in outside if each not in living)
+            if any(parent and parent.status() == psutil.STATUS_RUNNING for parent in told):
+                return _ENDING
         except psutil.Error:
-            return "a process that is ending"
+            return _ENDING
         return ""
 
     def end(self, grace: float = 0.0) -> None:

@@ -167,15 +167,6 @@ QUERIES = {
         import subprocess
         subprocess.run(["sleep", "0.5"], timeout=20, check=True)
     """,
-    **{
-        f"a pool by {method}": f"""
-            import multiprocessing
-            if __name__ == "__main__":
-                with multiprocessing.get_context("{method}").Pool(2) as pool:
-                    print(pool.apply(ask))
-        """
-        for method in ("spawn", "forkserver")
-    },
 }
 
 
@@ -292,3 +283,10 @@ def test_no_time_skips_while_a_child_has_lost_only_its_first_thread():
     """)
     call = call_of(program)
     assert call.outcome == "ok" and 0.3 <= call.duration < 30
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("way", [way for way in WAITS if way.startswith("a pool ")])
+def test_the_end_of_a_pool_is_never_skipped_over(way):
+    """Its parent learns of each worker's end a moment late, and the moment is rarely hit."""
+    assert {call_of(script(WAITS[way]), SLOW).outcome for _ in range(25)} == {"ok"}

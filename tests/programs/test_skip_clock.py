@@ -290,3 +290,15 @@ def test_no_time_skips_while_a_child_has_lost_only_its_first_thread():
 def test_the_end_of_a_pool_is_never_skipped_over(way):
     """Its parent learns of each worker's end a moment late, and the moment is rarely hit."""
     assert {call_of(script(WAITS[way]), SLOW).outcome for _ in range(25)} == {"ok"}
+
+
+@needs_node
+def test_no_time_skips_between_one_of_nodes_children_and_the_next():
+    Path("app.mjs").write_text("""
+        import { execFile } from "node:child_process";
+        const request = { method: "POST", body: '{"input": ""}' };
+        console.log(await (await fetch(`${process.env.OPENAI_BASE_URL}/responses`, request)).text());
+        for (let made = 0; made < 200; made++) await new Promise((done) => execFile("true", done));
+    """)
+    call = call_of(Program(("node", "app.mjs")))
+    assert call.outcome == "ok" and call.duration < 60

@@ -1,6 +1,6 @@
-// What a Node process has under way besides timers: sockets, and work on other threads.
+// What a Node process has under way besides timers: sockets, children, and work on other threads.
 "use strict";
-const net = require("node:net");
+const net = require("node:net"), { ChildProcess } = require("node:child_process");
 
 // A reply may come in parts, so a stranger's socket holds the clock for this long after its last byte.
 const AFTERMATH = 1000;
@@ -37,6 +37,8 @@ module.exports = (settings, clock) => {
     if (args[0] === "listening") servers.add(this);
     return real.apply(this, args);
   });
+  // The host may look at the processes just between one child's end and the next one's start.
+  around(ChildProcess.prototype, "emit", function (real, args) { return traffic++, real.apply(this, args); });
   around(net.Socket.prototype, "write", function (real, args) { return moved(this, true), real.apply(this, args); });
   around(net.Socket.prototype, "push", function (real, args) { return moved(this, false), real.apply(this, args); });
   // Node's own timer for this would keep the real clock.

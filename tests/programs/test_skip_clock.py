@@ -302,3 +302,27 @@ def test_no_time_skips_between_one_of_nodes_children_and_the_next():
     """)
     call = call_of(Program(("node", "app.mjs")))
     assert call.outcome == "ok" and call.duration < 60
+
+
+@needs_node
+@pytest.mark.parametrize(
+    "work",
+    [
+        "await promisify(crypto.randomFill)(big)",
+        "await crypto.subtle.encrypt({ name: 'AES-GCM', iv: big.subarray(0, 12) }, key, big)",
+        "await promisify(zlib.gzip)(big); await promisify(zlib.gunzip)(big).catch(() => {})",
+        "await new Response(new Blob([big]).stream().pipeThrough(new CompressionStream('gzip'))).blob()",
+    ],
+)
+def test_no_time_skips_while_nodes_other_threads_work_and_it_skips_again_after(work):
+    Path("app.mjs").write_text(f"""
+        import crypto from "node:crypto"; import zlib from "node:zlib";
+        import {{ promisify }} from "node:util";
+        const request = {{ method: "POST", body: '{{"input": ""}}' }}, big = Buffer.alloc(3e7);
+        const key = await crypto.subtle.generateKey({{ name: "AES-GCM", length: 256 }}, true, ["encrypt"]);
+        console.log(await (await fetch(`${{process.env.OPENAI_BASE_URL}}/responses`, request)).text());
+        {work};
+        await new Promise((done) => setTimeout(done, 500_000));
+    """)
+    call = call_of(Program(("node", "app.mjs")))
+    assert call.outcome == "ok" and 500 <= call.duration < 560

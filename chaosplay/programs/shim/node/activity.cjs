@@ -4,9 +4,11 @@ const net = require("node:net"), { ChildProcess } = require("node:child_process"
 
 // A reply may come in parts, so a stranger's socket holds the clock for this long after its last byte.
 const AFTERMATH = 1000;
+const WITH_CALLBACKS = ["argon2", "checkPrime", "generateKey", "generateKeyPair", "generatePrime", "hkdf", "pbkdf2",
+  "randomBytes", "randomFill", "randomInt", "scrypt", "sign", "verify"];
 
 module.exports = (settings, clock) => {
-  const sockets = new Map(), servers = new Set(), idleTimers = new WeakMap();
+  const sockets = new Map(), servers = new Set(), packing = new Set(), idleTimers = new WeakMap();
   let traffic = 0, jobs = 0, workers = 0;
 
   const around = (owner, name, wrapper) => {
@@ -52,31 +54,34 @@ module.exports = (settings, clock) => {
   });
 
   // These run on other threads, and Node lists them nowhere. fetch() compiles its parser this way.
-  const promising = [[WebAssembly, ["compile", "instantiate"]], [crypto.subtle, ["deriveBits", "deriveKey", "digest", "generateKey", "sign", "verify"]]];
-  for (const [owner, names] of promising) {
+  const subtle = Object.getPrototypeOf(crypto.subtle), nodeCrypto = require("node:crypto");
+  for (const [owner, names] of [[WebAssembly, ["compile", "instantiate"]], [subtle, Object.keys(subtle)]]) {
     for (const name of names) around(owner, name, function (real, args) {
-      return jobs++, real.apply(this, args).finally(() => jobs--);
+      const promise = real.apply(this, args);
+      return jobs++, promise.finally(() => jobs--);
     });
   }
-  const withCallbacks = {
-    crypto: ["pbkdf2", "scrypt", "hkdf", "generateKeyPair", "randomBytes"],
-    zlib: ["gzip", "gunzip", "deflate", "inflate", "brotliCompress", "brotliDecompress"],
-  };
-  for (const [module, names] of Object.entries(withCallbacks)) {
-    for (const name of names) around(require(`node:${module}`), name, function (real, args) {
-      const done = args.at(-1);
-      if (typeof done !== "function") return real.apply(this, args);
-      const result = real.call(this, ...args.slice(0, -1), (...results) => (jobs--, done(...results)));
-      return jobs++, result;
-    });
-  }
+  for (const name of WITH_CALLBACKS.filter((each) => each in nodeCrypto)) around(nodeCrypto, name, function (real, args) {
+    const done = args.at(-1);
+    if (typeof done !== "function") return real.apply(this, args);
+    const result = real.call(this, ...args.slice(0, -1), (...results) => (jobs--, done(...results)));
+    return jobs++, result;
+  });
+  // All of zlib's work goes through the class beneath its streams. One that fails never calls back.
+  let packer = require("node:zlib").Gzip.prototype;
+  while (!Object.hasOwn(packer, "_transform")) packer = Object.getPrototypeOf(packer);
+  around(packer, "_transform", function (real, [chunk, encoding, done]) {
+    packing.add(this);
+    return real.call(this, chunk, encoding, (...results) => (packing.delete(this), done(...results)));
+  });
+  const isPacking = () => [...packing].some((each) => !(each.destroyed && packing.delete(each)));
   process.on("worker", (worker) => (workers++, worker.once("exit", () => workers--)));
 
   const nameOf = (address) => typeof address === "string" ? address : `${address.address}:${address.port}`;
   return {
     traffic: () => traffic,
     hasChildren: () => process.getActiveResourcesInfo().includes("ProcessWrap"),
-    busyWith: () => workers ? "a worker thread" : jobs ? "work on another thread"
+    busyWith: () => workers ? "a worker thread" : jobs || isPacking() ? "work on another thread"
       : process.getActiveResourcesInfo().find((name) => /Req|Immediate|Connect|Write|Shutdown/.test(name)),
     state() {
       const connections = [], awaits = [];

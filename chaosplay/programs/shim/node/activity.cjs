@@ -74,7 +74,10 @@ module.exports = (settings, clock) => {
     packing.add(this);
     return real.call(this, chunk, encoding, (...results) => (packing.delete(this), done(...results)));
   });
-  const isPacking = () => [...packing].some((each) => !(each.destroyed && packing.delete(each)));
+  const isPacking = () => {
+    for (const stream of packing) if (stream.destroyed) packing.delete(stream);
+    return packing.size > 0;
+  };
   process.on("worker", (worker) => (workers++, worker.once("exit", () => workers--)));
 
   const nameOf = (address) => typeof address === "string" ? address : `${address.address}:${address.port}`;

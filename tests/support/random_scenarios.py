@@ -62,6 +62,8 @@ def fault(dice):
         keys["delay"] = dice.choice(DELAYS)
     elif kind == "think":
         keys |= {"duration": dice.choice([1, 4, 12]), **some(dice, 0.7, keepalive=[1, 2])}
+    elif kind == "drip":
+        keys |= {"interval": dice.choice([0.3, 1.5, 4]), **some(dice, 0.3, duration=[3.5, 14])}
     elif kind == "freeze":
         keys["until"] = dice.choice([3, 5, 12])
     elif issubclass(FAULTS[kind], MidReply):

@@ -293,8 +293,7 @@ class Audit:
 
     def _play(self, cell: Cell, healthy: HealthyRun) -> None:
         incident = cell.incident
-        calls_share_a_process = bool(self.subject.program and self.subject.program.calls_share_a_process)
-        if reason := incident.why_not(healthy, cell.site, calls_share_a_process):
+        if reason := incident.why_not(healthy, cell.site, self.subject.calls_share_a_process):
             cell.judged = Judged("skipped", reason)
             return
         if cell.site and self._only_at is not None and cell.site.id not in self._only_at:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from chaosplay.analysis.audit.remedies import Remedy
 from chaosplay.analysis.audit.rows import Cell, Sign
+from chaosplay.analysis.gates.worst_case import time_in_attempts
 from chaosplay.core.text import exact_seconds, listed, over, plural, seconds
 from chaosplay.core.trace.calls import Call
 from chaosplay.programs.origins import YOU, Place, Retrier
@@ -209,8 +210,11 @@ def _of_a_slow_call(seen: _Evidence) -> Cause | None:
         place = _line_of(outer[-1]) if outer else seen.settings_place
         return Cause("long-wait", place, what, "Give up when the wait is too long, or add a deadline.")
     # 4. Or on a retrier's own waits, which no timeout shortens.
-    in_requests = sum((each.end or call.end or 0) - each.start for each in call.attempts)
-    if seen.retriers and seen.id != "worst-case-too-long" and in_requests < (call.duration or 0) / 2:
+    if (
+        seen.retriers
+        and seen.id != "worst-case-too-long"
+        and time_in_attempts(call) < (call.duration or 0) / 2
+    ):
         outermost = seen.retriers[0]
         what = f"{_as_subject(outermost)} waits so long between tries that a call took {seen.took}."
         advice = "Wait less between tries, or add a deadline."

@@ -72,6 +72,11 @@ class Subject(ABC):
         return self.healthy
 
     @property
+    def calls_share_a_process(self) -> bool:
+        """Says whether one call can leave something behind that harms the next, as in a service."""
+        return False
+
+    @property
     def sites(self) -> list[Site]:
         return self.healthy.sites if self.healthy else []
 

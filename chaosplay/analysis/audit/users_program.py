@@ -47,6 +47,10 @@ class UsersProgram(Subject):
     def flags(self) -> list[str]:
         return self.program.flags()
 
+    @property
+    def calls_share_a_process(self) -> bool:
+        return self.program.calls_share_a_process
+
     def changed(self, program: Program) -> "UsersProgram":
         """Returns the program with overrides or a patch. It shares this one's template and its cores."""
         other = UsersProgram(self.base, program, clock=self.clock, may_start_warm=False)

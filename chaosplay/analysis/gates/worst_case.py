@@ -20,6 +20,7 @@ from chaosplay.core.trace.events import Ending
 from chaosplay.programs.sites import Site
 from chaosplay.results.result import Result
 from chaosplay.scenario.document import checked
+from chaosplay.scenario.faults.delays import Drip
 from chaosplay.scenario.gate import ASSUMPTIONS
 from chaosplay.scenario.schema import Scenario
 
@@ -33,11 +34,13 @@ _AT_ONCE: Keys = {"kind": "slow", "delay": 0}
 _A_DAY, _A_WEEK = 86_400, 604_800.0
 # The longest Retry-After that OpenAI's Python SDK obeys, and one for the clients that stop at a minute.
 _HINTS = (120, 59)
-_MOST_RULES, _MOST_KEEPALIVES = 99, 500
+_MOST_RULES, _MOST_KEEPALIVES, _MOST_CHUNKS = 99, 500, 10_000
 # A reply comes this many seconds before the client would give up on it.
 _MARGIN = 0.25
 # Under a shared deadline it comes sooner, since the next site must be answered in what is left.
 _SHARED_MARGIN = 2.0
+# Two probes that one deadline ends differ by less than this many seconds of CPU time.
+_SAME_WITHIN = 2.0
 
 
 def probe_of(base: Scenario, keys: Keys) -> Scenario:
@@ -69,9 +72,8 @@ def took(result: Result, site: Site | None = None) -> float:
     return math.inf if call.outcome == "hung" else time_at(call, site)
 
 
-def time_in_attempts(probe: Result, site: Site | None) -> float:
-    """Returns the time that a probe's call spent in attempts at a site, without the waits between them."""
-    call = probe.calls[0]
+def time_in_attempts(call: Call, site: Site | None = None) -> float:
+    """Returns the time that a call spent in attempts, in all or at a site, without the waits between them."""
     return sum((each.end or call.end or 0) - each.start for each in attempts_at(call, site))
 
 
@@ -155,10 +157,9 @@ class SiteProbes:
         if not streams or math.inf in (took(self.hang), took(self.trickle())):
             return None
         every, horizon = self.trickling()
-        chunks = min(10_000, math.ceil(horizon / every) + 1)
-        drip = self.play([], horizon=horizon, chunks=chunks, chunk_interval=every)
-        # Where one deadline ends both, the trickle stands for them, since it can be aimed at one site.
-        return drip if took(drip, self.site) > took(self.trickle(), self.site) + _SHARED_MARGIN else None
+        chunks = min(_MOST_CHUNKS, math.ceil(horizon / every) + 1)
+        drip = self.play([{"kind": "drip", "interval": every}], horizon=horizon, chunks=chunks)
+        return drip if took(drip, self.site) > took(self.trickle(), self.site) + _SAME_WITHIN else None
 
     def longest(self, assumption: str) -> Result:
         """Returns the longest probe under that assumption, or under a milder one."""
@@ -182,8 +183,8 @@ class SiteProbes:
             return []
         stall = self.play([{"kind": "stall"}])
         # Neither the jitter of the waits may decide, nor a timeout that is rounded up by a second.
-        as_long_as_a_hang = time_in_attempts(self.hang, self.site) + len(self._attempts) * self.steps
-        return [stall] if time_in_attempts(stall, self.site) > as_long_as_a_hang else []
+        as_long_as_a_hang = time_in_attempts(self.hang.calls[0], self.site) + len(self._attempts) * self.steps
+        return [stall] if time_in_attempts(stall.calls[0], self.site) > as_long_as_a_hang else []
 
     def _with_hints(self) -> list[Result]:
         if not self.timeout:
@@ -222,6 +223,9 @@ class SiteProbes:
         ):
             # A deadline ended its wait for Retry-After, so a shorter wait would have left time for an answer.
             return [*earlier, _come_back_in(math.ceil(left - _SHARED_MARGIN), last["delay"]), _AT_ONCE]
+        if last["kind"] == "drip":
+            # Each of its chunks takes a little CPU time too.
+            return [*earlier, last | {"duration": _just_before(waited, _SHARED_MARGIN)}]
         if last["kind"] == "stall":
             return [*earlier, last | {"duration": _just_before(waited, margin)}]
         return [*earlier, {"kind": "slow", "delay": _just_before(min(self.timeout or 0, waited), margin)}]
@@ -232,17 +236,15 @@ def _faults_met(probe: Result, attempts: Sequence[Attempt]) -> list[Keys]:
     return [fault.to_dict() | {"first": None, "site": None} if fault else HANG for fault in met]
 
 
-def _is_a_drip(probe: Result) -> bool:
-    return not probe.scenario.server.faults
-
-
-def _dripping_as_in(drip: Result, site: Site | None, must_end: bool) -> Keys:
-    """Returns the keys of a provider whose streams are as slow, and perhaps end just in time."""
-    server = drip.scenario.server
-    chunks = server.chunks
-    if must_end:
-        chunks = max(1, int(_just_before(took(drip, site), _SHARED_MARGIN) / server.chunk_interval))
-    return {"chunks": chunks, "chunk_interval": server.chunk_interval}
+def _chunks_for(probes: Sequence[Result]) -> int | None:
+    """Returns how many chunks a stream needs to drip for as long as in any of these, if one of them drips."""
+    needed = [
+        math.ceil(took(probe) / fault.interval) + 1
+        for probe in probes
+        for fault in probe.scenario.server.faults
+        if isinstance(fault, Drip)
+    ]
+    return min(_MOST_CHUNKS, max(needed)) if needed else None
 
 
 class WorstCases:
@@ -274,35 +276,49 @@ class WorstCases:
 
     def _at_every_step(self, longest: Sequence[Result]) -> list[Result]:
         """Plays calls in which every step is as slow as in its site's probe. Returns all that it played."""
-        probes = list(zip(self._probes, longest, strict=True))
-        last = self._probes[-1]
-        late: dict[SiteProbes, list[Keys]] = {}
-        server: Keys = {}
-        for site, probe in probes:
-            late_steps = site.steps - 1 if site is last else site.steps
-            late[site] = site.answered_late(probe, site.first_step(probe)) * late_steps
-            if _is_a_drip(probe):
-                late[site] = []
-                server = server or _dripping_as_in(probe, site.site, must_end=late_steps > 0)
-        *earlier, for_the_rest = _faults_met(longest[-1], last.first_step(longest[-1])) or [HANG]
-        late[last] += earlier
-        at_the_end = [] if _is_a_drip(longest[-1]) else last.aimed([for_the_rest])
-        expected = sum(site.steps * took(probe, site.site) for site, probe in probes)
-        horizon = min(_A_WEEK, max(last.horizon, math.ceil(1.5 * expected / HORIZON) * HORIZON))
+        call = _SlowCall(dict(zip(self._probes, longest, strict=True)))
+        played = [self._play(call.keys())]
+        while call.hurry_after(played[-1]):
+            played.append(self._play(call.keys()))
+        return played
 
-        played = []
-        hurried: set[SiteProbes] = set()
-        while True:
-            rules = [rule for site, faults in late.items() for rule in site.aimed(_in_turn(faults))]
-            faults = rules[:_MOST_RULES] + at_the_end
-            result = self._play({"server": {"faults": faults, **server}, "horizon": horizon})
-            played.append(result)
-            call = result.calls[0]
-            slow = [site for site in self._probes if late[site] and attempts_at(call, site.site)]
-            if attempts_at(call, last.site) or call.outcome == "hung" or not slow:
-                return played
-            # The latest slow site gives way: first it is answered a little sooner, and then at once.
-            site = slow[-1]
-            attempts = [] if site in hurried else attempts_at(call, site.site)
-            late[site] = site.answered_late(result, attempts, _SHARED_MARGIN)
-            hurried.add(site)
+
+class _SlowCall:
+    """The provider under which each step but the last is answered at the last moment."""
+
+    def __init__(self, longest: dict[SiteProbes, Result]) -> None:
+        """`longest` has the longest probe of each site, in the order of a call."""
+        self._longest = longest
+        *_, self._last = longest
+        self._hurried: set[SiteProbes] = set()
+        self._faults: dict[SiteProbes, list[Keys]] = {}
+        """What the requests of each site meet, in turn."""
+        for site, probe in longest.items():
+            late_steps = site.steps - 1 if site is self._last else site.steps
+            self._faults[site] = site.answered_late(probe, site.first_step(probe)) * late_steps
+        last_probe = longest[self._last]
+        *earlier, self._for_the_rest = _faults_met(last_probe, self._last.first_step(last_probe)) or [HANG]
+        self._faults[self._last] += earlier
+
+    def keys(self) -> Keys:
+        rules = [rule for site, faults in self._faults.items() for rule in site.aimed(_in_turn(faults))]
+        server = {
+            "faults": rules[:_MOST_RULES] + self._last.aimed([self._for_the_rest]),
+            "chunks": _chunks_for(list(self._longest.values())),
+        }
+        expected = sum(site.steps * took(probe, site.site) for site, probe in self._longest.items())
+        horizon = max(self._last.horizon, math.ceil(1.5 * expected / HORIZON) * HORIZON)
+        return {"server": server, "horizon": min(_A_WEEK, horizon)}
+
+    def hurry_after(self, result: Result) -> bool:
+        """Answers a site sooner if that call ended before its last site. Returns whether it did."""
+        call = result.calls[0]
+        slow = [site for site, faults in self._faults.items() if faults and attempts_at(call, site.site)]
+        if attempts_at(call, self._last.site) or call.outcome == "hung" or not slow:
+            return False
+        # The latest slow site gives way: first it is answered a little sooner, and then at once.
+        site = slow[-1]
+        attempts = [] if site in self._hurried else attempts_at(call, site.site)
+        self._faults[site] = site.answered_late(result, attempts, _SHARED_MARGIN)
+        self._hurried.add(site)
+        return True

@@ -44,7 +44,7 @@ class Tries(NamedTuple):
             attempts = attempts_at(call, aim)
             steps = len({each.step for each in attempts}) or 1
             counts.append(math.ceil(len(attempts) / steps))
-            waits.append(max(0.0, time_at(call, aim) - time_in_attempts(run, aim)) / steps)
+            waits.append(max(0.0, time_at(call, aim) - time_in_attempts(call, aim)) / steps)
         lengths = [(each.end or math.inf) - each.start for each in attempts_at(hang.calls[0], aim)]
         each = math.inf if hang.calls[0].outcome == "hung" else max(lengths, default=0)
         known = outage.facts.sites[site.id - 1].joined_with(hang.facts.sites[site.id - 1])

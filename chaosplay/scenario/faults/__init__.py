@@ -6,7 +6,7 @@ FAULTS lists them. The docstring of each class in it is the help that users read
 
 from chaosplay.scenario.faults.connections import Blackhole, Refuse, Reset
 from chaosplay.scenario.faults.content import Declines, Empty, Invalid, Length
-from chaosplay.scenario.faults.delays import Freeze, Hang, Slow, Think
+from chaosplay.scenario.faults.delays import Drip, Freeze, Hang, Slow, Think
 from chaosplay.scenario.faults.errors import Status, VendorsError
 from chaosplay.scenario.faults.fault import Fault
 from chaosplay.scenario.faults.mid_reply import Cut, Garbage, InbandError, Stall, Truncate
@@ -16,6 +16,7 @@ FAULTS: dict[str, type[Fault]] = {
     "error": VendorsError,
     "slow": Slow,
     "think": Think,
+    "drip": Drip,
     "hang": Hang,
     "refuse": Refuse,
     "blackhole": Blackhole,

@@ -71,6 +71,29 @@ class Think(Fault):
         return self.deed()
 
 
+class Drip(Fault):
+    """Answers in full, one slow chunk at a time. A plain reply is silent for as long as that would take."""
+
+    main_key = "interval"
+    example: ClassVar[Mapping[str, object]] = {"interval": "5s"}
+
+    interval: float = key(values.duration, "The pause after each chunk.", PAUSES, default=...)
+    duration: float | None = key(
+        values.duration, "The pauses are shortened so that they add up to no more than this.", PAUSES, "any"
+    )
+
+    def script(self, reply: Healthy) -> Iterator[ReplyPart]:
+        interval = self.interval
+        if self.duration is not None:
+            interval = min(interval, self.duration / len(reply.chunks))
+        if reply.stream:
+            return reply._replace(interval=interval).whole()
+        return reply._replace(delay=reply.delay + interval * len(reply.chunks)).whole()
+
+    def deed(self) -> str:
+        return "sends its reply slowly"
+
+
 class Hang(Fault):
     """Never answers."""
 

@@ -73,14 +73,22 @@ DRIPPING = """
 
 
 @pytest.mark.thorough
-@pytest.mark.parametrize("calls", ["read(50, True); read(30, False)", "read(30, False); read(50, True)"])
+@pytest.mark.parametrize(
+    "calls",
+    [
+        "read(50, True); read(30, False)",
+        "read(30, False); read(50, True)",
+        "read(20, True); read(60, True)",
+        "read(60, True); read(20, True)",
+    ],
+)
 def test_a_stream_that_only_its_deadline_ends_adds_to_the_other_sites(calls):
     subject = subject_for(checked({}), script(DRIPPING + "    " + calls.replace("; ", "\n    ")), 2)
     with contextlib.closing(subject):
         whole_call = subject.worst_cases(60)
         worst = [whole_call.under(each) for each in ("timeouts", "retry_after", "any")]
     assert worst == sorted(worst)
-    assert 70 < worst[-1] < 95
+    assert 75 < worst[-1] < 95
 
 
 def test_faults_with_one_cause_are_one_problem():

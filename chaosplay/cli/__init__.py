@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from chaosplay.core.errors import InputError, for_the_user
+from chaosplay.core.errors import INTERRUPTED, InputError, for_the_user
 from chaosplay.core.text import closest, nearest, printable, quoted
 
 GROUPS = {
@@ -62,7 +62,7 @@ class _Commands(click.Group):
             sys.stdout.flush()
             return result
         except KeyboardInterrupt:
-            ctx.exit(130)
+            ctx.exit(INTERRUPTED)
         except BrokenPipeError:
             from chaosplay.cli.output import discard_stdout
 
@@ -96,7 +96,8 @@ def cli() -> None:
 
     With no command, `chaosplay [SCENARIO]` opens the playground. A SCENARIO is a file or a preset's name.
 
-    Exit status: 0 done, 1 a gate or a served command failed, 2 bad input, 70 our bug, 130 interrupted.
+    Exit status: 0 done; 1 a gate, an audit or a served command failed; 2 bad input, or not judged;
+    70 our bug; 130 interrupted.
     """
 
 

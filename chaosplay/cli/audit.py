@@ -54,7 +54,7 @@ from chaosplay.scenario.saving import to_toml
     help="Have the provider call this tool of yours. It really runs.",
 )
 @click.option(
-    "--jobs", type=click.IntRange(1, 32), metavar="N", help="Runs at a time. Default: one for each core."
+    "--jobs", type=click.IntRange(1, 32), metavar="N", help="Runs at a time. Default: one a core, up to 8."
 )
 @click.option("--clock", type=click.Choice(["skip", "real"]), help="Default: skip.")
 @click.option(

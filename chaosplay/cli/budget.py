@@ -43,9 +43,7 @@ def command(
             output.show(table_lines(rows, output.width()))
         return
     scenario = _with_flags(adjustments.open(source), given).scenario
-    budget = Budget.of(
-        scenario, assume or scenario.gate.assume or "timeouts", limit or scenario.gate.worst_case
-    )
+    budget = Budget.of(scenario, assume or scenario.gate.assumption, limit or scenario.gate.worst_case)
     with output.exiting_with(int(budget.passed is False)):
         if as_json:
             output.show_json({"version": VERSION, **budget.to_dict()})

@@ -108,13 +108,20 @@ def notice(text: str) -> None:
 
 
 @contextmanager
-def exiting_with(status: int) -> Iterator[None]:
-    """Print the verdict in here: a reader that has left must not turn a failed gate into a pass."""
+def even_if_unread() -> Iterator[None]:
+    """Print in here if the command has more to do: a reader that leaves, as `head` does, cannot end it."""
     try:
         yield
         sys.stdout.flush()
     except BrokenPipeError:
         discard_stdout()
+
+
+@contextmanager
+def exiting_with(status: int) -> Iterator[None]:
+    """Print the verdict in here: a reader that has left must not turn a failed gate into a pass."""
+    with even_if_unread():
+        yield
     sys.exit(status)
 
 

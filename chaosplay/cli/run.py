@@ -1,6 +1,7 @@
 """The `run` command, which plays a scenario once, before and after a change, or with each library."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from chaosplay.analysis.gates.limits import checks_so_far
 from chaosplay.analysis.patches.one_run import following_the_patch, remedy_for
 from chaosplay.cli import options, output
 from chaosplay.cli.options import FILE, Adjustments, WithTrailingCommand
-from chaosplay.core.errors import InputError
+from chaosplay.core.errors import INTERRUPTED, InputError
 from chaosplay.core.jobs import Progress
 from chaosplay.engine.model.cores import usable_cores
 from chaosplay.programs.program import Program
@@ -34,11 +35,10 @@ from chaosplay.render.views.libraries import draw_libraries
 from chaosplay.render.views.scene import Scene
 from chaosplay.results.libraries import MISSING, play_each
 from chaosplay.results.play import Interrupted, play
+from chaosplay.results.result import Result
 from chaosplay.results.saved import to_json
 from chaosplay.scenario.document import Document
 
-_INTERRUPTED = 130
-"""The exit status by which a shell knows that Ctrl-C ended a command."""
 _COMPARED = (
     "requests",
     "ok",
@@ -115,14 +115,16 @@ def command(
     gate = run.scenario.gate
     scene = Scene(run, run.trace.now, before, gate, checks=checks_so_far(gate, run))
     if not as_json:
-        output.show(draw_run(scene, output.width()))
+        with output.even_if_unread():
+            output.show(draw_run(scene, output.width()))
     scene = replace(scene, findings=run.findings)
-    if as_json:
-        output.show_json(_as_json(played, cure))
-    else:
-        output.show(draw_conclusions(scene, output.width()))
-        if before or (cure and not played.is_interrupted):
-            output.show(_what_was_changed(played, document))
+    with output.even_if_unread():
+        if as_json:
+            output.show_json(_as_json(played, cure))
+        else:
+            output.show(draw_conclusions(scene, output.width()))
+            if before or (cure and not played.is_interrupted):
+                output.show(_what_was_changed(played, document))
     if save:
         saved.write(to_json(run.to_dict()))
     for path in exports:
@@ -134,7 +136,7 @@ def command(
         outputs, lambda: run_report(scene, source, _change_in_words(played), played.remedy), run.to_dict
     )
     if played.is_interrupted:
-        sys.exit(_INTERRUPTED)
+        sys.exit(INTERRUPTED)
 
 
 @dataclass
@@ -238,13 +240,18 @@ def _show_each_library(
     def page(width: int) -> list[Line]:
         return [*heading(results[0], width, without="client"), [], *draw_libraries(results, width, 99)]
 
-    if as_json:
-        runs = {each.scenario.client.library: Run.of(each, findings_of(each)).to_dict() for each in results}
-        output.show_json({"version": document.scenario.version, "libraries": runs, "not_installed": MISSING})
-    else:
-        output.show(page(output.width()))
+    with output.even_if_unread():
+        if as_json:
+            output.show_json(_each_library_as_json(results, document))
+        else:
+            output.show(page(output.width()))
     for path in exports:
         export(page, path, dark=theme != "light")
+
+
+def _each_library_as_json(results: Sequence[Result], document: Document) -> dict[str, object]:
+    runs = {each.scenario.client.library: Run.of(each, findings_of(each)).to_dict() for each in results}
+    return {"version": document.scenario.version, "libraries": runs, "not_installed": MISSING}
 
 
 def _as_json(played: _Played, cure: bool) -> dict[str, object]:

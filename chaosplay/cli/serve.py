@@ -17,6 +17,7 @@ from chaosplay.analysis.gates.verdict import Check, verdict
 from chaosplay.analysis.served import describe
 from chaosplay.cli import options, output
 from chaosplay.cli.options import Adjustments, WithTrailingCommand
+from chaosplay.core.errors import INTERRUPTED
 from chaosplay.core.text import printable, seconds
 from chaosplay.core.trace.requests import SeenRequest
 from chaosplay.programs.command import Command
@@ -117,7 +118,7 @@ def command(
     cautions = cautions_of(snapshot.unserved, child)
     # With no command, SIGTERM is the usual way to stop a server.
     was_interrupted = bool(signals) if words else signal.SIGINT in signals
-    with output.exiting_with(130 if was_interrupted else _exit_status(ending, checks)):
+    with output.exiting_with(INTERRUPTED if was_interrupted else _exit_status(ending, checks)):
         if as_json:
             more = {
                 "command_status": ending.status,

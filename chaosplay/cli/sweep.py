@@ -58,9 +58,10 @@ def command(
 
     with output.preview(so_far, state) as refresh:
         curve = job.result(refresh)
-    if as_json:
-        output.show_json(curve.to_dict())
-    else:
-        output.show(sweep_page(curve, document.name, output.width()))
+    with output.even_if_unread():
+        if as_json:
+            output.show_json(curve.to_dict())
+        else:
+            output.show(sweep_page(curve, document.name, output.width()))
     for path in (*reports, *exports):
         export(partial(sweep_page, curve, document.name), path, dark=theme != "light")

@@ -1,6 +1,5 @@
 """The `tune` command, which prints the winning change and the `check` command that tries it."""
 
-import contextlib
 import shlex
 
 import click
@@ -24,8 +23,7 @@ def command(source: str, adjustments: Adjustments, tier: str | None, as_json: bo
     if not as_json:
         with output.progress_bar() as progress:
             as_it_is = job.first_estimate(progress).tried[0]
-        # A reader that has left must not end the command, whose status says whether the gate can be met.
-        with contextlib.suppress(BrokenPipeError):
+        with output.even_if_unread():
             output.show(starting_lines(as_it_is, output.width()))
     with output.progress_bar() as progress:
         tuning = job.result(progress)
@@ -33,6 +31,8 @@ def command(source: str, adjustments: Adjustments, tier: str | None, as_json: bo
     if tuning.winner and tuning.winner.proposal.edits:
         tuned = Adjustments((*adjustments.assignments, *tuning.winner.proposal.edits), adjustments.fix, None)
         words = ["chaosplay", "check", source, *tuned.words()]
+        if adjustments.seed is not None:
+            words += ["--seed", str(adjustments.seed)]
         if tier:
             words += ["--tier", tier]
         lines += [[], [("Try them with:", "text")], [(f"  {printable(shlex.join(words))}", "accent")]]

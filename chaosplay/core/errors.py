@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+INTERRUPTED = 130
+"""The exit status by which a shell knows that Ctrl-C ended a command."""
+
 
 class InputError(ValueError):
     """Something that the user gave cannot be used. The message names it and says what would work."""

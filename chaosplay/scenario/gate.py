@@ -62,6 +62,11 @@ class Limits(Table):
         "off",
     )
 
+    @property
+    def assumption(self) -> str:
+        """The assumption in force, whether or not the gate names one."""
+        return self.assume or "timeouts"
+
     def given(self) -> dict[str, float]:
         """Returns the limits that are set, by name."""
         found = {name: getattr(self, name) for name in Limits.described() if name != "assume"}

@@ -14,6 +14,7 @@ from textual.binding import Binding, BindingType
 from textual.screen import Screen
 from textual.theme import Theme
 
+from chaosplay.core.errors import INTERRUPTED
 from chaosplay.core.jobs import Job
 from chaosplay.render.canvas.palette import DARK, LIGHT
 from chaosplay.ui.widgets.bars import is_typing
@@ -23,7 +24,6 @@ from chaosplay.ui.widgets.knobs import Knobs
 from chaosplay.ui.widgets.picker import Choice, Picker
 from chaosplay.ui.widgets.run_screen import RunScreen
 
-INTERRUPTED = 130
 # Curves and cures rest this long after a key press, while its picture is drawn.
 _KEY_PRESS_TAKES = 0.1
 

@@ -38,7 +38,7 @@ def name_of(problem: Problem) -> Name:
 
 
 def _portable(file: str) -> str:
-    """An installed tool lies in another folder on each machine."""
+    """Returns the path from its package onward, since an installed tool's folder differs between machines."""
     return _UP_TO_THE_PACKAGES.sub("", file.replace("\\", "/"))
 
 

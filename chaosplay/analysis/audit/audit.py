@@ -40,6 +40,7 @@ from chaosplay.scenario.replies import ScriptedReply
 # How long a call is watched in real time, where no limit says.
 _USUAL_WATCH = 60.0
 _MOST_THREADS = 32
+# A site whose call takes this share of the slowest one's time counts as equally slow.
 _AS_SLOW = 0.93
 # Besides the incidents: the first healthy call, the worst cases and the twin.
 _FURTHER_RUNS = 6
@@ -50,7 +51,7 @@ class MeasuredWorstCase(NamedTuple):
     requests: int
     """The most that one step sent."""
     seconds: dict[str, float | None]
-    """By assumption. None outlasted our watch."""
+    """The longest call under each assumption. None was still running when we stopped watching."""
     watched: dict[str, float]
     """For each of those that outlasted it, how long a call was seen to take."""
 
@@ -88,7 +89,7 @@ class Audit:
         """Each with all that its runs have shown of it."""
         self.good_day: Result | None = None
         self.worst_case: MeasuredWorstCase | None = None
-        """That of the whole call."""
+        """The worst case of the whole call, over all its sites."""
         self.worst_cases: dict[int, MeasuredWorstCase] = {}
         """By the id of the site."""
         self.why_no_worst_case = ""
@@ -123,7 +124,7 @@ class Audit:
 
     @property
     def twin(self) -> Twin | None:
-        """That of the first site that holds a conversation, or else of the first of all."""
+        """Returns the twin of the first site that holds a conversation, or else of the first site."""
         ids = [site.id for site in sorted(self.sites, key=lambda site: not site.is_conversation)]
         return self.twins.get(ids[0] if ids else 0)
 
@@ -141,7 +142,7 @@ class Audit:
 
     @property
     def is_judged(self) -> bool:
-        """It is not if an incident could not be judged, or if every one was skipped."""
+        """Says whether every incident that was played has a verdict, and at least one was played."""
         return not self.verdicts["unjudged"] and self.verdicts["skipped"] < len(self.rows)
 
     @property
@@ -324,7 +325,7 @@ class Audit:
         return judged._replace(verdict="fail") if self.strict and judged.verdict == "warn" else judged
 
     def _join_what_was_seen(self) -> None:
-        """A fallback that one incident brought out may be one that another left unused."""
+        """Merges what all runs showed of each site, and judges again the cells whose site has a fallback."""
         for result in self.results:
             if [each.name for each in result.facts.sites] == [each.name for each in self.sites]:
                 self.sites = [
@@ -387,7 +388,7 @@ class Audit:
                 cell.twin_matches = twin.matches(cell.result)
 
     def _count_requests(self, healthy: HealthyRun) -> None:
-        """An error may be retried more often than the hang was, from which the worst case has its count."""
+        """Raises the worst case's count of requests to the most that any incident drew from one step."""
         if not self.worst_case:
             return
         most = self.worst_case.requests

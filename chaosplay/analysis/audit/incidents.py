@@ -4,13 +4,13 @@ An incident's name and folder decide nothing. All that an audit does with it fol
 """
 
 import glob
-import json
 import os
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from chaosplay.analysis.changes.drafts import as_toml
 from chaosplay.core.errors import InputError
 from chaosplay.core.reply_script import Asked, header
 from chaosplay.core.text import nearest, quoted
@@ -80,11 +80,11 @@ class Incident(NamedTuple):
         found = []
         if site and len(healthy.sites) > 1:
             faults = range(len(self.document.scenario.server.faults))
-            found += [f"server.faults.{index}.site={_as_toml(site.name)}" for index in faults]
+            found += [f"server.faults.{index}.site={as_toml(site.name)}" for index in faults]
         if self.fit_to == "first_tool":
-            found.append(f"server.replies.0.tool={_as_toml(tools[0])}")
+            found.append(f"server.replies.0.tool={as_toml(tools[0])}")
         elif tools and not self.document.scenario.server.replies:
-            calls = ", ".join(f"{{tool={_as_toml(tool)}}}" for tool in tools)
+            calls = ", ".join(f"{{tool={as_toml(tool)}}}" for tool in tools)
             found.append(f"server.replies=[{calls}]")
         steps = site.steps if site else healthy.steps
         if self.fit_to == "read_timeout":
@@ -92,9 +92,9 @@ class Incident(NamedTuple):
             found += [f"server.faults.0.keepalive={every:g}", f"horizon={horizon:g}"]
         elif self.fit_to == "first_model":
             model = site.model if site else healthy.models[0]
-            found.append(f"server.faults.0.model={_as_toml(glob.escape(model))}")
+            found.append(f"server.faults.0.model={as_toml(glob.escape(model))}")
         elif self.fit_to == "vendor" and site:
-            found.append(f"server.faults.0.api={_as_toml(site.vendor)}")
+            found.append(f"server.faults.0.api={as_toml(site.vendor)}")
         elif self.fit_to == "last_step" and tools and steps > 1:
             found.append(f"server.faults.0.turn={len(tools)}")
         elif self.fit_to == "last_step" and steps > 1:
@@ -136,10 +136,6 @@ class Incident(NamedTuple):
 
 def _is_aimed_at(fault: Fault, site: Site) -> bool:
     return fault.api in (None, site.api, site.vendor) and fnmatchcase(site.model, fault.model or "*")
-
-
-def _as_toml(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
 
 
 def battery(only: Sequence[str] = (), folder: Path | None = None, has_tools: bool = False) -> list[Incident]:

@@ -58,7 +58,7 @@ class Cause(NamedTuple):
     """One sentence that says what is wrong, and what comes of it."""
     advice: str
     retrier: str = ""
-    """Whom it is about. One line may lead to several libraries, each with retries of its own."""
+    """The retrier that it is about, which keeps two libraries' problems at one line apart."""
 
 
 @dataclass(eq=False)
@@ -124,7 +124,7 @@ class _Evidence(NamedTuple):
 
 
 def _unchecked(place: Place | None) -> Cause:
-    """`_sharpen` says which flaws got through."""
+    """Returns the cause for a reply that nothing checks. `_sharpen` names the flaws that get through."""
     advice = "Check how the reply ended and that it has content, and raise an error if not."
     return Cause("unchecked-reply", place, "The reply is not checked.", advice)
 
@@ -246,7 +246,7 @@ def _has_no_timeout_of_its_own(site: Site) -> bool:
 
 
 def _never_gives_up(retrier: Retrier, seen: _Evidence) -> bool:
-    """A loop with long waits makes few tries before we stop watching."""
+    """Says whether a loop of the program's was still retrying, after many tries, when we stopped watching."""
     is_still_failing = seen.call.outcome == "hung" and all(each.end for each in seen.call.attempts[:-1])
     return (
         is_still_failing
@@ -257,7 +257,7 @@ def _never_gives_up(retrier: Retrier, seen: _Evidence) -> bool:
 
 
 def _line_of(retrier: Retrier) -> Place | None:
-    """A decorator is known by a line of the function beneath it."""
+    """Returns the line to blame for a retrier: its decorator's, if it has one."""
     place = retrier.place
     file = source_file(place.path) if place and retrier.by != YOU else None
     decorator = retry_decorator_in(file, place.line) if place and file else None
@@ -400,7 +400,7 @@ def _with_one_deadline(problems: list[Problem], sites: Sequence[Site]) -> list[P
 
 
 def _is_a_swallowed_error(sign: Sign) -> bool:
-    """Every library raises for an error status, so only the program can have kept that from its caller."""
+    """Says whether a wrong answer followed an error status, which only the program can have hidden."""
     attempts = [each for call in sign.cell.result.calls for each in call.attempts] if sign.cell.result else []
     return sign.finding.id in _WRONG and any((each.status or 0) >= 400 for each in attempts)
 

@@ -50,5 +50,5 @@ class Setup(NamedTuple):
         may_start_warm = has_many_runs and not self.cold
         subject = subject_for(self.base, self.program, self.runs_at_a_time, self.clock, may_start_warm)
         limit = self.limit or self.base.gate.worst_case
-        assume = self.assume or self.base.gate.assume or "timeouts"
+        assume = self.assume or self.base.gate.assumption
         return Audit(subject, chosen, limit, assume, self.tools, self.with_probes, self.strict, notify)

@@ -132,9 +132,9 @@ def twin_of(subject: Subject, site: Site | None = None, limit: float = 0.0) -> T
 
 
 def _runs_at(site: Site, probes: SiteProbes) -> dict[str, Result]:
-    """The first five are incidents of an audit too, which plays each scenario only once."""
+    """Plays the runs that a twin is read from. Most are incidents of an audit too, and so cost no more."""
     runs = {
-        "outage": probes.play([{"kind": "error", "reason": "overload"}], HORIZON),
+        "outage": probes.outage(),
         "hopeless": probes.play([{"kind": "error", "reason": "bad_key"}], HORIZON),
         "hang": probes.hang,
         "trickle": probes.trickle(),

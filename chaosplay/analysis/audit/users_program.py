@@ -142,7 +142,7 @@ class UsersProgram(Subject):
         if not (observed and limits.worst_case and result.conditions.clock == SKIP) or observed.doubt:
             return result
         self.limit = limits.worst_case
-        assumption = limits.assume or "timeouts"
+        assumption = limits.assumption
         try:
             worst = self.worst_cases(limits.worst_case)
             measured = {assumption: worst.under(assumption)}

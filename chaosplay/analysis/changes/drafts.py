@@ -154,8 +154,13 @@ def as_toml(value: object) -> str:
         return "{" + ", ".join(pairs) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(as_toml, value))}]"
-    return number(value, 6) if isinstance(value, float) else json.dumps(value)
+    return number(value, 6) if isinstance(value, float) else _as_json(value)
 
 
 def _as_toml_key(name: str) -> str:
-    return name if name.isidentifier() else json.dumps(name)
+    return name if name.isidentifier() else _as_json(name)
+
+
+def _as_json(value: object) -> str:
+    # TOML refuses the surrogate pairs with which JSON would escape an emoji, and a bare DEL.
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007f")

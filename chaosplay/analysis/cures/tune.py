@@ -193,7 +193,7 @@ class Tuning:
             "answered": trial.answered,
             "p95": trial.p95,
             "requests_per_call": trial.requests / max(1, trial.calls),
-            "worst_case": worst.under(self.limits.assume or "timeouts"),
+            "worst_case": worst.under(self.limits.assumption),
             "passes": candidate.passes,
             "failed": [check.name for check in trial.checks if check.status != "pass"],
         }

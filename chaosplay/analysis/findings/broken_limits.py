@@ -86,7 +86,7 @@ def _worst_case_too_long(case: Case, lost: list[Call]) -> Evidence | None:
     limit = exact_seconds(check.limit)
     if case.result.facts.can_be_probed:
         return Evidence(f"a call took {check.figure} ({check.note}), and the limit is {limit}.", 1)
-    assume = case.limits.assume or "timeouts"
+    assume = case.limits.assumption
     worst = case.result.worst_case
     if (worst.under(assume) or math.inf) <= check.limit:
         # A measured call broke the limit, and the settings alone do not.

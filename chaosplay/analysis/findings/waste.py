@@ -235,10 +235,12 @@ def _late_fallback(case: Case, lost: list[Call]) -> Evidence | None:
     waits = []
     tries: list[Attempt] = []
     for call in case.where(lambda call: call.turned_to_a_fallback):
-        turn = [acted.at for acted in call.actions if acted.action == "fallback"][
-            0 if case.result.facts.sites else -1
-        ]
-        attempts = _tries_before(turn, call) if case.result.facts.sites else failure_of(call).attempts
+        turns = [acted.at for acted in call.actions if acted.action == "fallback"]
+        if case.result.facts.sites:
+            # A program may fall back at each of its sites, and the first of those is timed.
+            turn, attempts = turns[0], _tries_before(turns[0], call)
+        else:
+            turn, attempts = turns[-1], failure_of(call).attempts
         if not attempts:
             continue
         on_the_primary = turn - attempts[0].start

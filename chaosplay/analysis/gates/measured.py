@@ -132,7 +132,7 @@ def judge_computed_worst_case(
     limits: Limits, limit: float, worst: WorstCase, slowest: float, source: str
 ) -> Check:
     """Goes by the formula, unless the slowest call took longer. `source` says where that call is from."""
-    assumption = limits.assume or "timeouts"
+    assumption = limits.assumption
     computed = worst.under(assumption)
     if slowest == math.inf:
         return compare("worst_case", limit, None, f"a {source} call hung")
@@ -143,7 +143,7 @@ def judge_computed_worst_case(
 
 
 def _judge_probed_worst_case(limits: Limits, limit: float, slowest: float, facts: ClientFacts) -> Check:
-    assumption = limits.assume or "timeouts"
+    assumption = limits.assumption
     if assumption in facts.measured_worst_case:
         measured = facts.measured_worst_case[assumption]
         if slowest > (measured or math.inf):

@@ -146,6 +146,10 @@ class SiteProbes:
         long_enough = max(every * _MOST_KEEPALIVES, 2 * took(self.hang), 2 * self._limit)
         return round(every, 3), round(min(self.horizon, long_enough), 3)
 
+    def outage(self) -> Result:
+        """Plays a provider that answers every request at once with an error that invites a retry."""
+        return self.play([{"kind": "error", "reason": "overload"}], HORIZON)
+
     def trickle(self) -> Result:
         """Plays a reply that begins, and then sends nothing but keep-alives."""
         every, horizon = self.trickling()

@@ -133,7 +133,7 @@ def _scope_of(call: "SgNode", file: SourceFile) -> "SgNode":
 
 
 def _where_it_is_read(editor: Editor, call: "SgNode", site: Site) -> None:
-    """The stream itself stays as it is, since the program may close it or enter it."""
+    """Puts the check on the loop that reads the stream, since the program may close or enter the stream."""
     stream = _awaited(call)
     name = _name_given_to(stream)
     for loop in nodes_in(_scope_of(call, editor.file)):

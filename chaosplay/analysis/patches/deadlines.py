@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -44,11 +44,12 @@ def deadline_drafts(
     budget: float,
     is_one_of_many: bool,
     server: Server,
-    others: Sequence[OtherSite] = (),
+    other_sites: Callable[[], Sequence[OtherSite]] = list,
 ) -> Iterator[Draft]:
     """`budget` is for the whole call. If the step `is_one_of_many`, one deadline around all is best."""
     if site.is_installed or site.is_blocking or not site.stack:
         return
+    others = other_sites()
     if site.language == "js":
         # Each try of the program's own loop makes a new signal.
         tries = math.prod(each.tries for each in site.retriers if each.place and each.by != site.library)
@@ -142,7 +143,7 @@ def _statements_to_bound(body: "SgNode", place: Place, site: Site) -> list["SgNo
 
 
 def _with_wait_for(files: Files, site: Site, place: Place, limit: int, server: Server) -> Draft:
-    """This is for `asyncio.run(...)`, and for Pythons before 3.11."""
+    """Wraps the awaited call in `asyncio.wait_for`, which suits `asyncio.run(...)` and Pythons before 3.11."""
     editor = Editor(files.open(place.file))
     awaited = [items_of(each)[0] for each in editor.file.nodes_at(place.line, ("await",)) if items_of(each)]
     for call in editor.file.nodes_at(place.line, CALLS):

@@ -53,7 +53,7 @@ def drafts_for(id: str, now: Situation) -> Iterator[Draft]:
     if id in SLOW:
         yield from where_safe(*(partial(_with_settings, now, each) for each in now.settings))
     if id in (*SLOW, "long-wait", "no-deadline"):
-        yield from deadline_drafts(now.files, site, now.budget, now.steps > 1, now.server, now.other_sites())
+        yield from deadline_drafts(now.files, site, now.budget, now.steps > 1, now.server, now.other_sites)
     if id == "long-wait":
         clients = filter(None, (site, site.fallback and site.fallback.client))
         yield from where_safe(

@@ -193,6 +193,9 @@ class Editor:
         for each in imports:
             if each.text().startswith(f"from {module} import"):
                 names = each.field_children("name")
+                # `import *` lists no names, and may not bring this one.
+                if not names:
+                    continue
                 if name not in (one.text() for one in names):
                     self.insert(end_of(names[-1]), f", {name}")
                 return

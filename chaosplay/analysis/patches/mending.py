@@ -25,7 +25,6 @@ from chaosplay.analysis.audit.rows import Cell
 from chaosplay.analysis.audit.users_program import UsersProgram
 from chaosplay.analysis.audit.verdicts import WORST_FIRST
 from chaosplay.analysis.gates.evidence import NoEvidence
-from chaosplay.analysis.gates.worst_case import HORIZON
 from chaosplay.analysis.patches import drafts
 from chaosplay.analysis.patches.deadlines import OtherSite
 from chaosplay.analysis.patches.files import Draft, Files, diff_between
@@ -193,8 +192,7 @@ class _Mender:
         with contextlib.suppress(NoEvidence):
             for site in subject.call_healthy().sites:
                 probes = subject.probes_at(site, self._audit.limit or 0)
-                outage = probes.play([{"kind": "error", "reason": "overload"}], HORIZON)
-                found.append(Tries.seen_in(site, probes.site, outage, probes.hang))
+                found.append(Tries.seen_in(site, probes.site, probes.outage(), probes.hang))
             return found
         return []
 
@@ -325,7 +323,7 @@ def _keeps_the_limit_at(site: Site | None, audit: Audit) -> bool:
 
 
 def _fails_for_the_whole_call(cell: Cell, audit: Audit) -> bool:
-    """The slowest site answers for the sum of all, and a change to another site can make it the slowest."""
+    """Says whether a cell fails only for the sum of all sites, while its own site keeps the limit."""
     found = cell.judged.findings if cell.judged else ()
     return bool(found) and found[0].id == "worst-case-too-long" and _keeps_the_limit_at(cell.site, audit)
 

@@ -86,7 +86,7 @@ def _from_its_problems(audit: Audit) -> Remedy | None:
 
 
 def _from_its_twin(audit: Audit, subject: UsersProgram) -> Remedy | None:
-    """A call that fails openly is no problem to an audit. The twin says which settings might save it."""
+    """Tries the settings that the twin suggests, for a call that failed openly and so passes an audit."""
     before = audit.rows[0].cells[0].result
     if before is None or before.trace.answered == 1 or not audit.skips or audit.healthy_problem:
         return None

@@ -61,8 +61,7 @@ def with_only_useful_retries(files: Files, retrier: Retrier) -> Draft:
     if editor.file.is_python:
         editor.add_function("is_worth_retrying", _IN_PYTHON)
     else:
-        is_typed = editor.file.name.endswith(("ts", "tsx"))
-        editor.add_function("isWorthRetrying", re.sub("«(.*?)»", r"\1" if is_typed else "", _IN_JAVASCRIPT))
+        editor.add_function("isWorthRetrying", _IN_JAVASCRIPT)
     if retrier.by == YOU:
         _raise_in_the_handler(editor, line)
     elif retrier.by == "tenacity" and (decorator := retry_decorator_in(editor.file, line)):

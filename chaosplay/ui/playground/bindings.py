@@ -29,7 +29,7 @@ BY_SUBJECT = (
     Binding("X", "as_it_is", "Back to your program as it is"),
     Binding("c", "clear", "Clear, and start the fault rules again"),
     Binding("o", "output", "Show your program's output"),
-    Binding("o", "open", "Open a scenario file"),
+    Binding("ctrl+o,o", "open", "Open a scenario file"),
     Binding("w,ctrl+s", "save", "Save the knobs as a file"),
     Binding("W", "save_run", "Save the run, for replay"),
     Binding("K", "hide_knobs", "Hide or show the knobs"),

@@ -119,7 +119,8 @@ class FileActions:
         from chaosplay.analysis.advised import Run
 
         result = self._session.result
-        if not (result.trace.ended and result.prediction and result.prediction.settled):
+        is_settled = result.prediction is not None and result.prediction.settled
+        if not result.trace.ended or (self._session.subject.is_predicted and not is_settled):
             self._screen.say("There is no finished run to save. Press r first.")
             return
         hint = "Play it again with `chaosplay replay`."

@@ -9,7 +9,6 @@ from chaosplay.scenario import edits
 from chaosplay.scenario.document import Document
 from chaosplay.ui.playground.session import Session
 from chaosplay.ui.playground.subjects.alteration import ClientSettings
-from chaosplay.ui.playground.subjects.users_program import UsersProgram
 from chaosplay.ui.widgets.knob_rows import ChosenSite, Parts
 
 _PATHS = ("client.timeout", "client.max_retries")
@@ -22,34 +21,24 @@ class Panel:
         self._shown_for: object = None
 
     @property
-    def _program(self) -> UsersProgram | None:
-        subject = self._session.subject
-        return subject if isinstance(subject, UsersProgram) else None
-
-    @property
     def parts(self) -> Parts:
         return self._session.parts
 
     @property
     def site(self) -> ChosenSite | None:
-        return self._program.chosen_site(self._session.document.scenario) if self._program else None
+        return self._session.subject.chosen_site(self._session.document.scenario)
 
     @property
     def marked(self) -> set[str]:
-        if not self._program:
-            return self._session.marked
-        # A pinned run's scenario holds the twin, which differs in ways that nobody has turned.
-        turned = {path for path in self._session.marked if not path.endswith((".site", ".model", ".api"))}
-        altered = self._program.altered_settings(self._session.document.scenario)
-        return {path for path in turned if not path.startswith("client")} | {f"client.{n}" for n in altered}
+        return self._session.subject.marked(self._session.marked, self._session.document.scenario)
 
     @property
     def document(self) -> Document:
         """Returns the same object for as long as the knobs would be the same."""
         document, site = self._session.document, self.site
-        if not (self._program and site):
+        if not site:
             return document
-        override = self._program.override_in(document.scenario)
+        override = self._session.subject.override_in(document.scenario)
         if self._shown_for != (document, site, override):
             self._shown_for = document, site, override
             self._shown = _with_settings(document, override.as_keys())
@@ -57,7 +46,7 @@ class Panel:
 
     def turn(self, document: Document) -> None:
         session, site = self._session, self.site
-        if not (self._program and site):
+        if not site:
             session.turn(document)
             return
         if _settings_in(document) == _settings_in(self.document):
@@ -72,7 +61,7 @@ class Panel:
             None if timeout == site.timeout else timeout,
             None if client.max_retries == site.max_retries else client.max_retries,
         )
-        session.alter(self._program.overridden(session.document.scenario, wanted))
+        session.alter(session.subject.overridden(session.document.scenario, wanted))
 
 
 def _settings_in(document: Document) -> edits.Keys:

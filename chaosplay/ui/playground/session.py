@@ -23,7 +23,6 @@ from chaosplay.ui.playground.states import Event, State, after
 from chaosplay.ui.playground.subjects.alteration import Alteration
 from chaosplay.ui.playground.subjects.our_client import OurClient
 from chaosplay.ui.playground.subjects.subject import Launched, Run, SessionView, Subject
-from chaosplay.ui.playground.subjects.users_program import UsersProgram
 from chaosplay.ui.widgets.knob_rows import Parts, changed_paths
 
 _MOST_UNDOS = 200
@@ -50,11 +49,16 @@ class _BeforeAltering(NamedTuple):
 
 
 def _subject_for(program: Program | None) -> Subject:
-    return UsersProgram(program) if program else OurClient()
+    if not program:
+        return OurClient()
+    # It is imported here, so that the usual first frame does not wait for it.
+    from chaosplay.ui.playground.subjects.users_program import UsersProgram
+
+    return UsersProgram(program)
 
 
 class Session:
-    """Nothing here blocks for long. `poll` takes in what the other threads have produced."""
+    """`poll` takes in what other threads have produced. Only stopping a program blocks, until it ends."""
 
     def __init__(
         self,

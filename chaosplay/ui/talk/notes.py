@@ -87,7 +87,7 @@ class SpeakerNotes(Screen[None]):
             return [title_bar([(" Speaker's notes", "accent!")], [time_of_day], width)]
         where = [
             (f" Slide {place.slide} of {place.slides}", "accent!"),
-            (f", step {place.step} of {place.steps}", "dim"),
+            (f", press {place.step} of {place.steps}", "dim"),
         ]
         began_at = max(place.began_at or 0, self._restarted_at)
         minutes, seconds = divmod(int(max(0, time.time() - began_at)) if began_at else 0, 60)

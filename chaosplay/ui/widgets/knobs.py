@@ -270,7 +270,7 @@ class Knobs(Canvas, can_focus=True):
         if not self.problem:
             list_path, _, index = knob.item.rpartition(".")
             new_index = int(index) + (1 if down else -1)
-            self.select(f"{list_path}.{max(0, new_index)}")
+            self._select_if_shown(f"{list_path}.{new_index}")
             self.redraw()
 
     def action_toggle_all(self) -> None:

@@ -39,8 +39,7 @@ _MESSAGE_LASTS = 8.0
 _TALL = 30
 _EXPLANATION_ROWS = 9
 _EXPLANATION_ROWS_WHEN_SHORT = 6
-# The name in the title bar, and the gaps around what follows it.
-# The name, and a gap that keeps the title apart from the status.
+# The name in the title bar, and a gap that keeps the title apart from the status.
 _ROOM_FOR_NAME = 17
 # The title bar shows the longest of these that fits.
 _WHAT_IT_IS = (

@@ -69,5 +69,6 @@ def raise_the_error(now: Situation) -> Drafts:
 
 
 def stop_streaming(now: Situation) -> Drafts:
-    """Not for `tune`: no gate sees what it costs."""
+    """A whole reply is shown once, so a retry repeats no text."""
+    # It is no move of `tune`'s, since no gate sees what it costs.
     yield now.draft.set(stream=False).called("Ask for the whole answer and not a stream")

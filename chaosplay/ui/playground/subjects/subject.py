@@ -17,9 +17,9 @@ from chaosplay.results.result import Result
 from chaosplay.scenario.document import Document
 from chaosplay.scenario.gate import Limits
 from chaosplay.scenario.schema import Scenario
-from chaosplay.ui.playground.subjects.alteration import Alteration
+from chaosplay.ui.playground.subjects.alteration import Alteration, ClientSettings
 from chaosplay.ui.widgets.bars import Hint
-from chaosplay.ui.widgets.knob_rows import Parts
+from chaosplay.ui.widgets.knob_rows import ChosenSite, Parts
 
 
 class Run(Protocol):
@@ -161,6 +161,24 @@ class Subject(ABC):
     def preload(self, scenario: Scenario) -> None:
         """Begins to import what the first run will need."""
         return
+
+    # Its knobs
+
+    def chosen_site(self, scenario: Scenario) -> ChosenSite | None:
+        """Returns the site whose settings the knobs override, or None if they turn only the scenario."""
+        return None
+
+    def override_in(self, scenario: Scenario) -> ClientSettings:
+        """Returns what is overridden at the chosen site."""
+        return ClientSettings()
+
+    def overridden(self, scenario: Scenario, settings: ClientSettings) -> Alteration:
+        """Returns its alteration, with these settings at the chosen site."""
+        raise InputError("Only your own program has settings to override.")
+
+    def marked(self, turned: set[str], scenario: Scenario) -> set[str]:
+        """Returns the paths of the knobs to mark, given those that differ from the pinned run."""
+        return turned
 
     # What its actions do
 

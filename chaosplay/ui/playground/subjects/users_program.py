@@ -127,7 +127,16 @@ class UsersProgram(Subject):
     def overridden(self, scenario: Scenario, settings: ClientSettings) -> Alteration:
         return self.alteration.overridden(self._site_in(scenario), settings)
 
-    def altered_settings(self, scenario: Scenario) -> list[str]:
+    def marked(self, turned: set[str], scenario: Scenario) -> set[str]:
+        # A pinned run's scenario holds the twin, which differs in ways that nobody has turned.
+        of_the_provider = {
+            path
+            for path in turned
+            if not (path.startswith("client") or path.endswith((".site", ".model", ".api")))
+        }
+        return of_the_provider | {f"client.{name}" for name in self._altered_settings(scenario)}
+
+    def _altered_settings(self, scenario: Scenario) -> list[str]:
         """Names the settings at the chosen site that an override or the patch has changed."""
         if not self._sites:
             return []

@@ -134,7 +134,7 @@ class Curve:
     def draw(self, width: int, height: int) -> list[Line]:
         if found := self._latest():
             return draw_curve(found, width, height, _current_point(found))
-        if self._cannot_be_drawn or (self._is_large and not self._job):
+        if self._cannot_be_drawn:
             why = "This knob has no curve. ↑ and ↓ pick another."
         elif self._session.busy:
             why = "The curve waits for the run."

@@ -48,7 +48,7 @@ class Observer:
     def _updated(self, site: Site, tries: Sequence[ProgramRequest], retriers: Sequence[Retrier]) -> Site:
         first = tries[0]
         request = tries[-1]
-        if first.model[:60] != site.model:
+        if first.model != site.model:
             # This step began on the fallback, whose settings are not the site's.
             return site
         if site.id not in self._sites_seen:

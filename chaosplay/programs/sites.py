@@ -161,7 +161,7 @@ def site_of(requests: Sequence["ProgramRequest"], id: int, name: str, place: Pla
         id=id,
         name=name,
         api=first.short_api,
-        model=first.model[:60],
+        model=first.model,
         stream=first.stream,
         vendor=first.sdk,
         place=place,

@@ -147,6 +147,13 @@ def test_a_fallback_belongs_to_the_site_that_it_stands_in_for():
     assert str(result.facts.sites[1].fallback.place) == line_of("# fallback")
 
 
+def test_a_model_with_a_long_name_is_not_taken_for_its_own_fallback():
+    model = "ft:gpt-4o-mini-2024-07-18:a-large-organisation:support-tickets:A1b2C3d4"
+    result = run_of(script(f"print(ask(model={model!r}))"))
+    assert not result.calls[0].turned_to_a_fallback
+    assert [site.model for site in result.facts.sites] == [model]
+
+
 @needs_nodes_openai
 def test_node_has_sites_across_promises():
     Path("node_modules").symlink_to(NODE / "node_modules")

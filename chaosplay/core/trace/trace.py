@@ -240,7 +240,8 @@ class Trace:
             self.calls.pop(call.id, None)
         del self.in_order[:count]
         self.events = [event for event in self.events if self._is_still_needed(event, since)]
-        for moments in (self.first_requests, self.retry_requests, self.gateway_cuts, *self.ends.values()):
+        of_requests = (self.first_requests, self.retry_requests, self.gateway_cuts, *self.refusals.values())
+        for moments in (*of_requests, *self.ends.values()):
             del moments[: bisect_left(moments, since)]
         # The last of the old changes stays, since it says how the queue or the breaker stood at `since`.
         old_depths = bisect_left(self.queue, (since, 0))

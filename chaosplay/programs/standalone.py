@@ -192,6 +192,9 @@ class Service(LoopThread):
         if self._serving:
             self._changes.append(ScenarioChanged(self.now(), label, scenario.to_dict()))
             self._serving.provider.configure(scenario.server, scenario.seed)
+            for name, settings in scenario.backups.items():
+                if name in self._backups:
+                    self._backups[name].configure(settings, scenario.seed)
         else:
             self._initial = scenario
 

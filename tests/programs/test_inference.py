@@ -90,6 +90,15 @@ def test_the_server_remembers_a_bounded_number_of_requests(monkeypatch):
         assert (len(running.snapshot().requests), running.snapshot().total) == (5, 12)
 
 
+def test_a_change_reaches_a_backup_that_has_been_asked_already():
+    running = service.Service(chaosplay.load({"backups": {"b": {"delay": 0}}}), describe=describe)
+    url = f"{running.origin}/backup/b/v1/responses"
+    with contextlib.closing(running), httpx.Client(trust_env=False) as client:
+        assert client.post(url, json={"input": ""}).status_code == 200
+        running.change(chaosplay.load({"backups": {"b": {"delay": 0, "faults": [status(503)]}}}), "down")
+        assert client.post(url, json={"input": ""}).status_code == 503
+
+
 @pytest.mark.parametrize("settings", [{"faults": [{"kind": "truncate"}]}, {"chunk_interval": 5}])
 def test_streams_that_end_early_or_are_left_on_purpose_are_separate_calls(chaos_server, settings):
     chaos_server.configure(**settings)

@@ -7,9 +7,9 @@ from itertools import pairwise
 
 from chaosplay.core.errors import InputError
 from chaosplay.logs.attempts import LoggedAttempt, attempts_in, has_whole_seconds
+from chaosplay.logs.calls import Call, announced_chains
 from chaosplay.logs.excerpt import Excerpt
 from chaosplay.logs.lines import CHAT, DROPPED, NO_REPLY, TIMEOUT, Api, Failure, Limit, Raised, Replied
-from chaosplay.programs.grouping import announced_chains
 from chaosplay.scenario.libraries import LIBRARIES
 from chaosplay.scenario.libraries.profile import SdkRetries
 
@@ -17,8 +17,6 @@ from chaosplay.scenario.libraries.profile import SdkRetries
 _SHORTEST_TIMEOUT = 0.95
 _CLOCK_SLACK = 0.01
 _MOST_RETRIES = 50
-
-Call = list[LoggedAttempt]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,6 @@ A server sees requests, never calls. How well they can be grouped depends on wha
 
 - Nothing, as under `serve`. `sdk_chains` joins the requests that an SDK has numbered as retries, which is all
   but certain. `likeliest_calls` joins those chains into calls, which is a guess.
-- The waits that the client announced, as in a log. `announced_chains` finds the attempt after each.
 - The calls, because we make them. A request's URL usually names its call, and otherwise `unlikeliness` ranks
   the calls that could have sent it.
 - The bodies that a healthy call sends, and the stacks that send them. From those, `position_of` tells a
@@ -18,7 +17,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 
 from chaosplay.core.trace.events import microseconds
 from chaosplay.core.trace.requests import SeenRequest
@@ -130,71 +129,6 @@ def _take_continued(candidates: list[Group], request: SeenRequest, longest_wait:
 def _may_have_left_unnoticed(request: SeenRequest) -> bool:
     # A request that lasted hardly longer than the lag would seem to have ended before it began.
     return request.abandoned and (request.end or 0) - request.start > _NOTICE_LAG / 2
-
-
-class Announcing(Protocol):
-    """An attempt of which we know the end, and whether the client then announced a retry."""
-
-    end: float
-    retry_count: int | None
-
-    @property
-    def status(self) -> int | None: ...
-
-    @property
-    def wait(self) -> float | None: ...
-
-    @property
-    def next_retry_count(self) -> int | None: ...
-
-
-_A = TypeVar("_A", bound=Announcing)
-
-
-def announced_chains(
-    attempts: Sequence[_A], slack: float, longest_attempt: float = math.inf
-) -> list[list[_A]]:
-    """Joins each announced retry to the attempt that it led to. Times may be off by `slack`.
-
-    An attempt that gets no reply and is not retried leaves no line, so a chain may end in a wait.
-    """
-    in_turn = _join_announced(attempts, slack, longest_attempt, most_waiting=1)
-    most_retries = max((attempt.next_retry_count or 0 for attempt in attempts), default=0)
-    for chain, following in pairwise(in_turn):
-        last = chain[-1]
-        # Only of a call whose attempts got no reply, and whose retries are spent, is a silent end likely.
-        is_spent = last.status is None and last.next_retry_count == most_retries > 1
-        is_over = last.wait is None or (is_spent and following[0].end >= last.end + last.wait)
-        if following[0].retry_count or not is_over:
-            # So the calls were not made one at a time, which is the simplest reading.
-            return _join_announced(attempts, slack, longest_attempt, most_waiting=len(attempts))
-    return in_turn
-
-
-def _join_announced(
-    attempts: Sequence[_A], slack: float, longest: float, most_waiting: int
-) -> list[list[_A]]:
-    """Joins each attempt to the chain whose wait has been over for longest, if their retry counts agree."""
-    chains: list[list[_A]] = []
-    waiting: list[list[_A]] = []
-    for attempt in attempts:
-        ready = []
-        for place, chain in enumerate(waiting):
-            last = chain[-1]
-            took = attempt.end - last.end - (last.wait or 0)
-            counts = attempt.retry_count, last.next_retry_count
-            if -slack <= took <= longest + slack and (None in counts or counts[0] == counts[1]):
-                ready.append((-took, place))
-        if ready:
-            chain = waiting.pop(min(ready)[1])
-        else:
-            chain = []
-            chains.append(chain)
-            del waiting[: max(0, len(waiting) + 1 - most_waiting)]
-        chain.append(attempt)
-        if attempt.wait is not None:
-            waiting.append(chain)
-    return chains
 
 
 class CallSteps:

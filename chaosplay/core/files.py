@@ -15,6 +15,8 @@ from chaosplay.core.errors import InputError
 _MAX_PACKING_RATIO = 100
 _BYTES_ALLOWED_AT_ANY_RATIO = 32 * 1024 * 1024
 
+READ_ERRORS = (OSError, EOFError, zlib.error)
+
 
 def _too_large(path: Path, max_bytes: int) -> InputError:
     return InputError(f"{path}: the file is larger than the limit of {max_bytes // 1024:,} KB.")
@@ -24,13 +26,17 @@ def _is_packed(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
+def why_unreadable(error: Exception) -> str:
+    """Puts one of READ_ERRORS into words. Those that are not the system's come from gzip."""
+    return getattr(error, "strerror", None) or "its name ends in .gz, and it is not a whole gzip file"
+
+
 def _first_bytes(path: Path, count: int) -> bytes:
     try:
         with gzip.open(path) if _is_packed(path) else path.open("rb") as file:
             return file.read(count)
-    except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or "its name ends in .gz, and it is not a whole gzip file"
-        raise InputError(f"{path}: cannot be read: {reason}.") from None
+    except READ_ERRORS as error:
+        raise InputError(f"{path}: cannot be read: {why_unreadable(error)}.") from None
 
 
 def beginning_of(path: Path) -> str:

@@ -3,13 +3,13 @@
 import gzip
 import io
 import sys
-import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from chaosplay.core.errors import InputError
+from chaosplay.core.files import READ_ERRORS, why_unreadable
 from chaosplay.logs.lines import WHAT_IS_READ, Entry, Replied, Retrying, entries_in
 
 MOST_CHARACTERS = 2_000_000_000
@@ -38,9 +38,8 @@ def lines_of_file(path: Path) -> Iterator[str]:
             opener = gzip.open if path.suffix.lower() == ".gz" else open
             with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
                 yield from lines_of(file)
-    except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or "its name ends in .gz, and it is not a whole gzip file"
-        raise InputError(f"cannot be read: {reason}.") from None
+    except READ_ERRORS as error:
+        raise InputError(f"cannot be read: {why_unreadable(error)}.") from None
 
 
 def lines_of(file: IO[str]) -> Iterator[str]:

@@ -118,7 +118,7 @@ class ProgramRequest(SeenRequest):
     @property
     def tool_called(self) -> str | None:
         """The tool that its reply tells the program to run."""
-        return self.writer.shape.tool if self.writer and self.writer.shape else None
+        return self.writer.tool_called if self.writer else None
 
     def goes_elsewhere_than(
         self, providers: Container[str], models: Container[str], sdks: Container[str]

@@ -146,7 +146,7 @@ class ProgramRunner(LoadRunner):
         provider = backup_named_in(request, self._scenario)
         origin = origin_in(request.headers.get(ORIGIN_HEADER))
         record = ProgramRequest.extending(
-            seen_request(request, api, body, 0, 0.0),
+            seen_request(request, api, body),
             model=writer.model,
             stream=writer.stream,
             is_conversation=isinstance(writer, StreamWriter),

@@ -157,7 +157,7 @@ class Service(LoopThread):
         name = backup_named_in(request, self.scenario)
         provider = serving.provider if name == PRIMARY else self._backup(name, serving.recorder)
         provider.load = self.scenario.load
-        seen = seen_request(request, api, body, 0, 0.0)
+        seen = seen_request(request, api, body)
         self._log.add(seen, name, serving.recorder.now() if self._log.total else 0.0)
         self.revision += 1
         return Admission(provider, None, seen)

@@ -151,7 +151,7 @@ class Messages(StreamWriter):
         return events
 
     def chunk(self, text: str) -> bytes:
-        if self._tool:
+        if self.tool_called:
             delta = {"type": "input_json_delta", "partial_json": self.piece(text)}
         else:
             delta = {"type": "text_delta", "text": self.piece(text)}
@@ -167,10 +167,6 @@ class Messages(StreamWriter):
         return sse(error, "error") if self.stream else json.dumps(error).encode()
 
     @property
-    def _tool(self) -> str | None:
-        return self.shape.tool if self.shape else None
-
-    @property
     def _has_content(self) -> bool:
         return self.flaw not in ("refusal", "empty")
 
@@ -178,14 +174,19 @@ class Messages(StreamWriter):
         if self.flaw == "refusal":
             details = {"type": "refusal", "category": None, "explanation": None}
             return {"stop_reason": "refusal", "stop_sequence": None, "stop_details": details}
-        reason = "tool_use" if self._tool else "end_turn"
+        reason = "tool_use" if self.tool_called else "end_turn"
         if self.flaw == "length":
             reason = "max_tokens"
         return {"stop_reason": reason, "stop_sequence": None}
 
     def _block(self, text: str, arguments: object) -> dict[str, Any]:
-        if self._tool:
-            return {"type": "tool_use", "id": unique_id("toolu_"), "name": self._tool, "input": arguments}
+        if self.tool_called:
+            return {
+                "type": "tool_use",
+                "id": unique_id("toolu_"),
+                "name": self.tool_called,
+                "input": arguments,
+            }
         return {"type": "text", "text": text}
 
     def _message(self, text: str, **fields: object) -> dict[str, Any]:

@@ -58,6 +58,11 @@ class Writer(ABC):
     answer_tokens: int | None = None
     """This is set where the scenario says how long an answer is. Otherwise the text is measured."""
 
+    @property
+    def tool_called(self) -> str | None:
+        """The tool that the reply tells the client to run, if any."""
+        return self.shape.tool if self.shape else None
+
     def usage(self, text: str) -> tuple[int, int]:
         """Returns the tokens read and the tokens written, for a reply with this text."""
         written = self.answer_tokens or tokens(len(self.shape.text if self.shape else text))

@@ -27,13 +27,14 @@ def sdk_language(request: web.BaseRequest) -> str:
     return ""
 
 
-def seen_request(request: web.BaseRequest, api: str, body: bytes, number: int, now: float) -> SeenRequest:
-    """Returns the record of a request, which holds nothing of its prompt or its credentials."""
+def seen_request(request: web.BaseRequest, api: str, body: bytes) -> SeenRequest:
+    """Returns the record of a request, which holds nothing of its prompt or its credentials.
+
+    It gets its number and its start when it is added to a `RequestLog`.
+    """
     count = request.headers.get("x-stainless-retry-count", "")
     is_a_count = count.isascii() and count.isdecimal() and len(count) <= _MOST_COUNT_DIGITS
     return SeenRequest(
-        number=number,
-        start=now,
         api=api,
         retry_count=int(count) if is_a_count else None,
         timeout=_stated_timeout(request.headers),

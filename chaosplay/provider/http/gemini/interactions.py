@@ -73,7 +73,7 @@ class Interactions(StreamWriter):
         return events
 
     def chunk(self, text: str) -> bytes:
-        if self._tool:
+        if self.tool_called:
             delta = {"type": "arguments_delta", "arguments": self.piece(text)}
         else:
             delta = {"type": "text", "text": self.piece(text)}
@@ -89,10 +89,6 @@ class Interactions(StreamWriter):
         if self.stream:
             return _event("error", error=error)
         return json.dumps(self._interaction("failed") | {"errors": [error]}).encode()
-
-    @property
-    def _tool(self) -> str | None:
-        return self.shape.tool if self.shape else None
 
     @property
     def _has_a_step(self) -> bool:
@@ -117,7 +113,7 @@ class Interactions(StreamWriter):
         elif self.flaw == "length":
             interaction = self._interaction("incomplete")
         else:
-            interaction = self._interaction("requires_action" if self._tool else "completed")
+            interaction = self._interaction("requires_action" if self.tool_called else "completed")
         read, written = self.usage(text)
         usage = {"total_input_tokens": read, "total_output_tokens": written, "total_tokens": read + written}
         return interaction | {"usage": usage}

@@ -68,7 +68,7 @@ class Chat(StreamWriter):
     def _finish_reason(self) -> str:
         if self.flaw == "length":
             return "length"
-        return "tool_calls" if self.shape and self.shape.tool else "stop"
+        return "tool_calls" if self.tool_called else "stop"
 
     def _content(self, text: str, **call_fields: int) -> dict[str, Any]:
         """Returns the fields of a message or a delta that hold the text, the refusal or the tool call."""

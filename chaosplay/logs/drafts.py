@@ -22,7 +22,7 @@ _ASSUMED_TIMEOUT = 60.0
 _ENOUGH_FOR_A_SPREAD = 5
 _SEEDS = 8
 _MOST_FAULTS = 10
-# Among so many calls, a window for each stray failure would only copy the day's luck.
+# Among so many calls, a window for each stray failure would only copy chance.
 _CROWD = 50
 _MOST_FAULTS_IN_A_CROWD = 4
 _FROM_THE_LOG = "read: between two of the log's requests"
@@ -32,7 +32,10 @@ Draft = list[Section]
 
 
 def drafts_for(incident: Incident, starts_in_a_run: Callable[[Draft], Sequence[float]]) -> Iterator[Draft]:
-    """`starts_in_a_run` plays a draft, and returns the times at which its attempts begin."""
+    """Yields the drafts to try, in order.
+
+    `starts_in_a_run` plays a draft, and returns the times at which its attempts begin.
+    """
     answer_time = _usual_answer_time(incident)
     start_of = _start_estimator(incident, answer_time)
     attempts = sorted(incident.attempts, key=start_of)
@@ -117,7 +120,10 @@ def _delay_of(incident: Incident, usual: float) -> Setting:
 
 
 def _start_estimator(incident: Incident, answer_time: float) -> Callable[[LoggedAttempt], float]:
-    """A line is written when an attempt ends. One whose start is unknown took as long as others like it."""
+    """Returns a function that estimates when an attempt began, since a log shows only when it ended.
+
+    An attempt whose duration is not known is taken to have lasted as long as others like it.
+    """
     times: dict[Failure | None, list[float]] = defaultdict(list)
     for attempt in incident.attempts:
         if attempt.failure and attempt.took is not None:
@@ -136,8 +142,9 @@ def _start_estimator(incident: Incident, answer_time: float) -> Callable[[Logged
 
 
 def _aim_of(incident: Incident) -> list[Setting]:
-    """Spares the other APIs that the log shows, if our own client can call the one that failed."""
+    """Returns the setting that aims the faults at the failing API, if the log shows other APIs too."""
     name = incident.api.name
+    # The scenario's own client must be able to call that API, or it would meet no fault.
     if incident.to_other_apis and name in APIS and name != "embeddings":
         return [read("api", name, "the log has other APIs too")]
     return []

@@ -17,7 +17,7 @@ LONGEST_LINE = 8000
 _BLOCK = 500
 _BLOCKS_KEPT = 10
 MOST_KEPT = _BLOCK * _BLOCKS_KEPT
-# After so long a silence, what follows is another day's story.
+# After so long a silence, what follows belongs to another incident.
 _LONGEST_SILENCE = 3600.0
 
 

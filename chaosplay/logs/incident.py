@@ -88,7 +88,7 @@ def incident_in(excerpt: Excerpt) -> Incident:
             most = usual_retries if sdk_retries is None else sdk_retries
             has_gone_on = shows_replies and attempts[-1].end > call[-1].end + call[-1].retry.wait + 1
             call.append(_unlogged_end(call[-1], _retries_at_the_end(call) >= most, has_gone_on))
-    _name_the_silences(calls, timeout)
+    _classify_missing_replies(calls, timeout)
     if not shows_requests and rules:
         calls = [_with_hidden_retries(call, rules) for call in calls]
 
@@ -234,7 +234,7 @@ def _unlogged_end(last: LoggedAttempt, was_the_last_retry: bool, has_gone_on: bo
     return LoggedAttempt(last.end + last.retry.wait, last.api, failure, is_assumed=True)
 
 
-def _name_the_silences(calls: list[Call], timeout: float | None) -> None:
+def _classify_missing_replies(calls: list[Call], timeout: float | None) -> None:
     """Decides whether each attempt with no reply timed out or lost its connection."""
     attempts = [attempt for call in calls for attempt in call]
     named = {each.failure for each in attempts} & {TIMEOUT, DROPPED}

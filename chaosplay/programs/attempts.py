@@ -25,7 +25,10 @@ def started(request: SeenRequest, call: int, attempt: int, step: int, site: int 
 
 
 def ended(request: SeenRequest, call: int, attempt: int, *, is_live: bool = False) -> Iterator[e.Event]:
-    """Yields nothing for a request that is open. Live, a status of 200 was told as it went out."""
+    """Yields the events that end an attempt, or none while its request is open.
+
+    With `is_live`, a status of 200 is left out, since it was emitted as it went out.
+    """
     if request.end is None:
         return
     if request.status and not (is_live and request.status == 200):

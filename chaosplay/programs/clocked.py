@@ -63,7 +63,7 @@ class ClockedLauncher:
     loop: SkipLoop
     scratch: Scratch
     origin: str
-    """Of our server."""
+    """The URL of our server, with no path."""
     server_port: int
     backups: Iterable[str]
     skips: bool

@@ -67,6 +67,8 @@ class Counted(socket.socket):
 
 
 class Connections:
+    """Keeps our open connections to the program, so that their counts can be compared with its own."""
+
     def __init__(self) -> None:
         self.open: dict[int, Counted] = {}
         """By the port at the calling end."""

@@ -23,6 +23,8 @@ class DidNotStart(InputError):
 
 
 class Form(ABC):
+    """One way to make a program's calls: as a command, a function or a service."""
+
     starts_at_first_request = False
     """Whether a call's time begins only then, because before it the program is starting."""
 

@@ -119,7 +119,10 @@ def _tool_of(frames: tuple[Frame, ...]) -> list[str]:
 
 
 def _with_one_owner(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
-    """The package that a command starts is the program only if no code of the user's runs inside it."""
+    """Keeps the files of the program's frames only, and makes one frame of each stretch in a library.
+
+    The package that a command starts is the program only if no code of the user's runs inside it.
+    """
     has_users_code = any(each.file and not each.package for each in frames)
     own_package = "" if has_users_code or not _tool_of(frames) else _tool_of(frames)[-1]
     kept: list[Frame] = []

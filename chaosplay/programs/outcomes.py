@@ -21,7 +21,7 @@ def judge(
 ) -> Verdict:
     """Returns a call's outcome. `degraded` is the regular expression of `--degraded`.
 
-    Where it `is_matched`, its requests are only the likeliest, so no step counts as dropped.
+    `is_matched` says that requests were given to calls by a guess, so no step counts as dropped.
     """
     # 1. A call that says it failed has failed, whatever it was sent.
     if ended.error:
@@ -37,13 +37,13 @@ def judge(
         has_answer = bool(answered) and (len(call.steps) > 1 or not dropped)
     is_whole = has_answer and not dropped
     content = (healthy.answer or answered[-1].text) if is_whole else ""
-    # 2. A call that owns up to doing less misleads nobody, even if it has no answer.
+    # 2. A call that says it did less misleads nobody, even if it has no answer.
     if degraded is not None and (found := re.search(degraded, ended.output.text)):
         return Verdict("degraded", None, f"its output says {without_keys(found[0])[:80]!r}", content)
     # 3. Any other call that lacks something passes for a success that it is not.
     if not is_whole:
         return _wrong(call, ended.output, healthy, dropped if has_answer else 0)
-    # 4. The answer is whole, but may not be from whom the program would rather have asked.
+    # 4. The answer is whole, but may have come from a fallback.
     if fallback := _fallback_among(answered, healthy):
         return Verdict("degraded", None, f"answered by {fallback}", content)
     return Verdict("ok", content=content)

@@ -42,7 +42,7 @@ class ProgramRequest(SeenRequest):
     """Where in the program it came from, if a shim has said."""
     stack: Stack = ()
     language: str = ""
-    """Of the shim, or else of the SDK whose headers it carries."""
+    """The program's language, as its shim tells it, or else as its SDK's headers do."""
     has_sdk: bool = False
     site: int = 0
     """The id of its step's site, or 0 if a healthy call has none like it."""
@@ -81,6 +81,7 @@ class ProgramRequest(SeenRequest):
 
     @property
     def sdk(self) -> str:
+        """The vendor whose API it speaks, such as "openai"."""
         return vendor_of(self.api).name
 
     @property

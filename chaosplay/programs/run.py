@@ -53,6 +53,8 @@ _FORMS: dict[str, type[Form]] = {"command": CommandForm, "function": FunctionFor
 
 
 class ProgramRun(LiveRun):
+    """Holds the server, the clock and the processes of one run of a program, in a thread of its own."""
+
     def __init__(
         self,
         scenario: Scenario,

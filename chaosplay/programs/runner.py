@@ -37,9 +37,9 @@ MOST_REQUESTS = 10_000
 _REMEMBERED = 200
 # These three are real seconds. A clock that has not skipped for this long counts as held.
 _HELD = 3.0
-# A call may exceed its limit by this much while the clock is held, and by this much while it still skips.
-_GRACE = 1.0
-_CREEPING = 30.0
+# How far a call may exceed its limit before we end it.
+_GRACE_WHILE_HELD = 1.0
+_GRACE_WHILE_SKIPPING = 30.0
 
 
 class Bounds(NamedTuple):
@@ -56,6 +56,8 @@ class FinishedCall(NamedTuple):
 
 
 class ProgramRunner(LoadRunner):
+    """Plays a scenario's load through a `Form`, and judges each call as it ends."""
+
     def __init__(
         self,
         scenario: Scenario,
@@ -202,7 +204,10 @@ class ProgramRunner(LoadRunner):
         return int(prefix["call"]) if prefix and prefix["call"] else None
 
     def _may_have_sent(self, call: LiveCall, request: ProgramRequest) -> bool:
-        """A worker or a client that one call has left behind may serve later calls, under its name."""
+        """Tells whether a request that names this call is really its own.
+
+        A worker or a client that an ended call has left behind may serve later calls, under its name.
+        """
         if not call.grouped.is_over or self._form.starts_at_first_request:
             return True
         tries = map(call.grouped.last_try, call.grouped.unanswered)
@@ -215,7 +220,7 @@ class ProgramRunner(LoadRunner):
     def end_overdue_calls(self) -> None:
         """Ends the calls that have used up their real time. No timer can do that, since those are skipped."""
         is_held = self._clock.held_for > _HELD or not self._clock.may_skip
-        allowed = self._bounds.limit + (_GRACE if is_held else _CREEPING)
+        allowed = self._bounds.limit + (_GRACE_WHILE_HELD if is_held else _GRACE_WHILE_SKIPPING)
         for call in self._running.values():
             waited = time.time() - call.began_for_real
             if self._is_starting(call):

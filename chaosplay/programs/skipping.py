@@ -39,15 +39,16 @@ from chaosplay.programs.notes import same_address
 from chaosplay.programs.process_tree import ProcessTree
 from chaosplay.programs.shim.chaosplay_shim.protocol import Ask, Idle, MaySkip, Sockets
 
-# These are all real seconds.
 IN_TRANSIT = "requests and replies in transit"
+
+# These are all real seconds.
 # How long the loop rests while the same thing holds the clock, and once that has held it for a second.
 _LOOK_AGAIN = 0.002
 _LOOK_AGAIN_LATER = 0.02
 # A shim that says nothing for this long cannot run, because native code holds Python's lock.
 _SILENT_SHIM = 2.0
 # Left to itself, a watched run goes at real speed for this long, and then ever faster.
-_UNHURRIED = 1.5
+_AT_REAL_SPEED = 1.5
 _FRAME = 0.04
 # The loop never waits for longer than this.
 _TICK = 0.2
@@ -89,7 +90,7 @@ class _Pace:
 
     def allowed(self, now: float, speed: float | None) -> float:
         """Returns how far the run's time may have come by now. That moves once a frame."""
-        speed = speed or max(1.0, (now - self._began) / _UNHURRIED)
+        speed = speed or max(1.0, (now - self._began) / _AT_REAL_SPEED)
         if speed == math.inf:
             return math.inf
         passed = time.monotonic() - self._moved_at
@@ -101,6 +102,8 @@ class _Pace:
 
 
 class SkipLoop(asyncio.SelectorEventLoop):
+    """An event loop on the program's time, which skips ahead when both we and the program are idle."""
+
     def __init__(self, offset_file: Path) -> None:
         """`offset_file` is made here. It must lie in a folder whose name only this run's processes know."""
         self.may_skip = False

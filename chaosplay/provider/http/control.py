@@ -16,7 +16,7 @@ _ROUTES = "GET and PUT server, POST reset, GET trace"
 
 
 class Controlled(Protocol):
-    """Is the server that the API drives. Its methods are called on its own thread."""
+    """The server that the API drives. Its methods are called on its own thread."""
 
     scenario: Scenario
 

@@ -198,12 +198,12 @@ class Line:
             native_clocks.append("litellm.router")
         self._tell(Idle(due, moment.wakeups, native_clocks, state))
 
-    def _try_to_skip(self, leave: MaySkip, moment: _IdleMoment, state: Sockets) -> bool:
+    def _try_to_skip(self, question: MaySkip, moment: _IdleMoment, state: Sockets) -> bool:
         # After the first skip chaosplay has not seen the process, so it must have touched nothing outside.
-        is_as_seen = leave.wakeups == moment.wakeups or (
+        is_as_seen = question.wakeups == moment.wakeups or (
             self._sockets_at_last_skip == state and not _may_have_children()
         )
-        allowed = leave.until - real_time() - sleepers.offset[0]
+        allowed = question.until - real_time() - sleepers.offset[0]
         if not (is_as_seen and allowed > 0 and moment.wakeups == sleepers.wakeups):
             return False
         self._sockets_at_last_skip = state

@@ -78,7 +78,7 @@ class MaySkip(NamedTuple):
     until: float
     """The limit, on the program's wall clock."""
     wakeups: int
-    """From the answer on which this leave rests. If the count has moved on, that answer is out of date."""
+    """The count in the shim's last `Idle`. If it has moved on since, this permission is out of date."""
 
 
 class Busy(NamedTuple):

@@ -295,3 +295,19 @@ def test_a_programs_attempts_name_their_sites_if_there_are_several(monkeypatch):
     monkeypatch.setattr(Result, "facts", property(lambda _: facts))
     assert re.findall(r"app.py:\d+", lanes_text(scene_of(result))) == ["app.py:8", "app.py:12"]
     assert "from app.py:12 in write" in text_of(draw_details(call, result, 0, 120))
+
+
+def test_the_queues_chart_is_labelled_with_its_peak():
+    result = preset_result("retry-storm")
+    text = text_of(draw_crowd(scene_of(result), Viewport(), 100, 22).lines)
+    assert re.search(rf"^ *queue▕.*\nmax {result.trace.deepest_queue:,}▕", text, re.MULTILINE)
+
+
+def test_the_queues_depth_at_the_cursor_has_a_thousands_separator():
+    text = text_of(draw_crowd(scene_of(preset_result("retry-storm")), Viewport(moment=55), 100, 22).lines)
+    assert re.search(r"1,\d{3} deep", text)
+
+
+def test_a_charts_axis_has_thousands_separators():
+    chart = Chart("requests", [Band("", "█", "accent", [5000])], 5000)
+    assert "4,500/s" in text_of(chart.draw(4, cursor=None))

@@ -57,9 +57,14 @@ def _rounded_up(value: float) -> float:
     return next(factor * power for factor in _ROUND_NUMBERS if factor * power >= value - 1e-9)
 
 
+def amount_label(value: float) -> str:
+    """Writes a rate or a depth: to a tenth or, from a thousand on, whole and with separators."""
+    return f"{value:,.0f}" if value >= 1000 else number(value, 1)
+
+
 def _tick_label(value: float) -> str:
     if value >= 100:
-        return number(value, 0)
+        return f"{int(number(value, 0)):,}"
     return number(value, 1 if value >= 1 else 2)
 
 
@@ -88,6 +93,8 @@ class Chart(NamedTuple):
     peak: float
     unit: str = "/s"
     capacity: Series = ()
+    highest_count: int | None = None
+    """If given, it labels the chart in place of a value on the axis, which would be taken for the peak."""
 
     def _per_row(self, height: int) -> float:
         # Some of the top row stays empty, so that no bar touches what is above the chart.
@@ -139,6 +146,10 @@ class Chart(NamedTuple):
         value = f"{_tick_label(top * rows_filled / height)}{self.unit}"
         if rows_below_capacity and len(f"cap {value}") < LEFT:
             value = f"cap {value}"
+        if self.highest_count is not None:
+            value = f"max {self.highest_count:,}"
+            if len(value) >= LEFT:
+                value = f"{self.highest_count:,}"
         labels[tick] = value, "dim"
         labels[0 if tick == top_row else top_row] = self.name, "text!"
         return labels

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from chaosplay.core.text import number, seconds
+from chaosplay.core.text import seconds
 from chaosplay.render.canvas.lines import Line, Piece, blank_lines, fitted, padded, side_by_side, width_of
 from chaosplay.render.views import charts, strips
 from chaosplay.render.views.charts import Band
@@ -140,7 +140,7 @@ def _legend(panel: Panel, cursor: int | None, height: int = 0) -> list[Line]:
             continue
         figure, name = "", band.name
         if cursor is not None:
-            figure = f" {number(_value_at(band, cursor), 1)}{chart.unit}"
+            figure = f" {charts.amount_label(_value_at(band, cursor))}{chart.unit}"
         elif is_beside:
             figure = f" {total:,}"
             if chart.name == "queue":
@@ -148,7 +148,7 @@ def _legend(panel: Panel, cursor: int | None, height: int = 0) -> list[Line]:
         entries.append([(band.glyph, band.role), (figure, "text!"), (f" {name}", band.role)])
     if capacity := charts.peak(chart.capacity):
         glyph = "_" if is_beside and chart.rows_below_capacity(height) else " "
-        words = f"{number(capacity, 1)}/s capacity"
+        words = f"{charts.amount_label(capacity)}/s capacity"
         entries.append([(glyph, "text!"), (f" {words}" if is_beside else words, "text")])
     return entries
 

@@ -108,13 +108,14 @@ class _Reader:
             for outcome, (name, glyph) in _OUTCOME_BANDS.items()
         ]
         capacity = _capacity(scenario_by_column, self._scale)
+        deepest = counted.deepest_queue
         return [
             Panel(
                 Chart("requests", requests, peak=0, capacity=capacity),
                 [len(counted.first_requests), len(counted.retry_requests)],
             ),
             Panel(Chart("outcomes", outcomes, peak=0), [len(counted.ends[name]) for name in _OUTCOME_BANDS]),
-            Panel(Chart("queue", [self._queue_band()], peak=0, unit=" deep"), [counted.deepest_queue]),
+            Panel(Chart("queue", [self._queue_band()], peak=0, unit=" deep", highest_count=deepest), [deepest]),
         ]
 
     def _rate_band(

@@ -26,12 +26,14 @@ from chaosplay.render.views.details import draw_details
 from chaosplay.render.views.lanes import draw_lanes
 from chaosplay.render.views.layout import LEFT
 from chaosplay.render.views.scene import Scene, Viewport
-from chaosplay.render.views.scoreboard import worst_case_line
+from chaosplay.render.views.scoreboard import worst_case_line, worst_case_lines
 from chaosplay.render.views.surprises import surprises
 from chaosplay.results.result import Result
-from tests.render.runs import preset_result
+from chaosplay.scenario.document import Document, checked
+from tests.render.runs import modelled, preset_result
 from tests.support.advice import cured
 from tests.support.scenarios import EACH_PRESET, keys_of, play, retry, status, text_of
+from tests.support.shell import invoke
 
 
 def scene_of(result, **options):
@@ -311,3 +313,30 @@ def test_the_queues_depth_at_the_cursor_has_a_thousands_separator():
 def test_a_charts_axis_has_thousands_separators():
     chart = Chart("requests", [Band("", "█", "accent", [5000])], 5000)
     assert "4,500/s" in text_of(chart.draw(4, cursor=None))
+
+
+WHY_DAYS = "(each retry obeys up to 49.7 days)"
+
+
+def test_a_worst_case_of_days_says_why():
+    result = modelled(Document.open("retry-after", assignments=["client.library=anthropic"]).scenario)
+    assert f"99.4 days with Retry-After\n{WHY_DAYS}" in text_of(worst_case_lines(result))
+    assert f"99.4 days with Retry-After {WHY_DAYS}" in text_of([worst_case_line(result, 120)])
+    assert "99.4 days" not in text_of([worst_case_line(result, 80)])
+
+
+def test_a_budget_of_days_says_why():
+    output = invoke("budget", "retry-after", "--set", "client.library=anthropic").output
+    assert WHY_DAYS in " ".join(output.split())
+
+
+@pytest.mark.parametrize(
+    "client",
+    [
+        {"library": "openai"},
+        {"library": "anthropic", "max_retries": 0},
+        {"library": "anthropic", "layers": [{"kind": "deadline", "limit": 60}]},
+    ],
+)
+def test_a_worst_case_of_minutes_needs_no_reason(client):
+    assert "obeys" not in text_of(worst_case_lines(Result(checked({"client": client}))))

@@ -4,7 +4,7 @@ from chaosplay.analysis.gates.budget import Budget
 from chaosplay.core.text import exact_seconds, plural, seconds, seconds_beside, seconds_range
 from chaosplay.engine.model.worst_case import ASSUMING
 from chaosplay.render.canvas.lines import Line, indented, wrapped
-from chaosplay.render.text.client import client_phrase
+from chaosplay.render.text.client import client_phrase, why_retry_after_is_long
 
 # By assumption: what the provider is taken to do.
 _REASONS = {
@@ -50,7 +50,10 @@ def _assumption_lines(budget: Budget, assumption: str, width: int) -> list[Line]
         (f"{pointer} {assumption:<12}", role),
         (f"{figure:>17}  ", "error!" if value is None else "text!"),
     ]
-    first, *rest = wrapped([(_REASONS[assumption], "dim")], width - _REASON_COLUMN)
+    reason = _REASONS[assumption]
+    if assumption == "retry_after" and (why := why_retry_after_is_long(budget.scenario.client, value)):
+        reason += f" ({why})"
+    first, *rest = wrapped([(reason, "dim")], width - _REASON_COLUMN)
     return [head + first, *indented(rest, _REASON_COLUMN)]
 
 

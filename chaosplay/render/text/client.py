@@ -12,6 +12,8 @@ from chaosplay.scenario.schema import Scenario
 
 _RETRIED_ON = {"timeouts": " on timeouts", "transient": " on transient errors"}
 _MOST_MODELS = 3
+# Nobody expects a library to obey a longer Retry-After than this.
+_LONG_RETRY_AFTER = 3600
 
 
 def _timeout(limit: float) -> str:
@@ -65,6 +67,14 @@ def client_in_brief(client: Client) -> str:
         retry = layer.retrying
         parts.append(_retries(retry.retries, "outer") if retry else layer.kind)
     return "; ".join(parts)
+
+
+def why_retry_after_is_long(client: Client, worst: float | None) -> str:
+    """Explains a worst case with Retry-After that is made of very long waits. It is empty for any other."""
+    rules = client.profile.retries
+    if rules and client.effective.retries and worst and worst >= rules.longest_retry_after > _LONG_RETRY_AFTER:
+        return f"each retry obeys up to {seconds(rules.longest_retry_after)}"
+    return ""
 
 
 def program_phrase(facts: ClientFacts) -> str:

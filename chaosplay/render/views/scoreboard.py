@@ -13,6 +13,7 @@ from chaosplay.core.trace.stats import PERCENTILES, SAMPLES_NEEDED, Summary
 from chaosplay.core.trace.trace import Trace
 from chaosplay.engine.model.prediction import COUNTS, JUDGED
 from chaosplay.render.canvas.lines import Line, Piece, fit, side_by_side, width_of
+from chaosplay.render.text.client import why_retry_after_is_long
 from chaosplay.render.views.scene import Scene
 from chaosplay.results.result import Result
 
@@ -28,6 +29,7 @@ _MANY_CALLS = 20
 _NEVER_ARRIVED = (Ending.CONNECT_TIMEOUT, Ending.NO_CONNECTION, Ending.POOL_TIMEOUT)
 _CALLS_LOOKED_AT = 20
 _NO_CHANGE = ("same", "dim")
+_WITH_RETRY_AFTER = "with Retry-After"
 
 
 def shown(figure: str, value: float | None) -> str:
@@ -233,7 +235,7 @@ def worst_case_lines(result: Result) -> list[Line]:
     worst, client = result.worst_case, result.latest.client
     bounds = []
     if worst.any is None or worst.any != worst.timeouts:
-        bounds += [(worst.timeouts, "if all attempts time out"), (worst.retry_after, "with Retry-After")]
+        bounds += [(worst.timeouts, "if all attempts time out"), (worst.retry_after, _WITH_RETRY_AFTER)]
     bounds.append((worst.any, "if bytes trickle in" if worst.any is None else "whatever happens"))
     width = max(len(seconds(value)) for value, _ in bounds)
     name = "worst case (calls are guessed): " if guess else "worst case: "
@@ -241,6 +243,8 @@ def worst_case_lines(result: Result) -> list[Line]:
     for value, assumption in bounds:
         text, role = _bound(value)
         lines.append([(f"{text:>{width}} ", role), (assumption, "dim")])
+        if assumption == _WITH_RETRY_AFTER and (why := why_retry_after_is_long(client, value)):
+            lines.append([(f"({why})", "dim")])
     if client.pool and worst.timeouts != worst.any:
         lines.append([("plus any wait for a connection", "degraded")])
     if worst.timeouts is None and any(layer.makes_calls_queue for layer in client.layers):
@@ -268,7 +272,10 @@ def worst_case_line(result: Result, width: int) -> Line:
     milder = [(worst.timeouts, " if all attempts time out"), (worst.timeouts, " by timeouts alone")]
     # A bound by timeouts would read as untrue beneath a call that a Retry-After has made longer.
     if any(wait.was_asked_for for call in result.calls[:_CALLS_LOOKED_AT] for wait in call.backoffs):
-        milder = [(worst.retry_after, " with Retry-After")]
+        words = f" {_WITH_RETRY_AFTER}"
+        if why_long := why_retry_after_is_long(result.latest.client, worst.retry_after):
+            words += f" ({why_long})"
+        milder = [(worst.retry_after, words)]
     for bound, words in milder:
         in_full = [*line, ("; ", "dim"), _bound(bound), (words, "dim")]
         if width_of(in_full) <= width:

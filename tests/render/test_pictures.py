@@ -18,6 +18,7 @@ from chaosplay.render.canvas.roles import Role, parse_role
 from chaosplay.render.reports.export import export
 from chaosplay.render.reports.page import draw_page
 from chaosplay.render.text.moments import moments_of
+from chaosplay.render.text.settings import show_value
 from chaosplay.render.views.advice import Advice, draw_advice
 from chaosplay.render.views.bars import COUNTS
 from chaosplay.render.views.charts import Band, Chart
@@ -340,3 +341,8 @@ def test_a_budget_of_days_says_why():
 )
 def test_a_worst_case_of_minutes_needs_no_reason(client):
     assert "obeys" not in text_of(worst_case_lines(Result(checked({"client": client}))))
+
+
+@pytest.mark.parametrize("name", ["success", "answered"])
+def test_a_gates_share_is_shown_as_a_percentage(name):
+    assert show_value(name, 0.9) == "90%"

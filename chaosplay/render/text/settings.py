@@ -8,7 +8,7 @@ from chaosplay.scenario.edits import differences
 from chaosplay.scenario.schema import Scenario
 
 _PRICES = ("input", "output", "cost")
-_SHARES = ("probability", "budget", "success")
+_SHARES = ("probability", "budget", "success", "answered")
 _PLAIN_NUMBERS = ("factor", "rate", "amplification")
 _UNITS = {"threshold": " fails", "after": " chunks", "rate": "/s"}
 _PROSE = ("title", "note", "question", "figure", "view")

@@ -144,3 +144,12 @@ def test_one_flag_writes_what_save_and_export_do():
     Path("s.toml").write_text(GATED)
     invoke("run", "s.toml", "--report=a.json", "--save=b.json", "--report=a.svg", "--export=b.svg")
     assert read("a.json") == read("b.json") and read("a.svg") == read("b.svg")
+
+
+def test_a_broken_limit_is_placed_in_the_gate_and_not_at_a_delay_with_the_same_key():
+    Path("slow.toml").write_text(
+        'client.library = "httpx"\nserver.delay = {p50 = 2, p95 = 3}\nload.calls = 10\n[gate]\np50 = 1\n'
+    )
+    invoke("check", "slow.toml", "--sarif=r.sarif")
+    (broken,) = (each for each in results_in(json.loads(read("r.sarif"))) if each["ruleId"] == "gate-p50")
+    assert broken["locations"][0]["physicalLocation"]["region"]["startLine"] == 5

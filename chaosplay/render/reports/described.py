@@ -129,11 +129,13 @@ def _incidents(audit: Audit) -> Table:
 
 
 def _line_of_the_limit(file: str, name: str) -> Place | None:
-    """Returns the first line of a scenario's file that sets that limit, or else its first line of all."""
+    """Returns the first line of a scenario's gate that sets that limit, or else the file's first line."""
     if not file:
         return None
     text = beginning_of(Path(file))
-    found = re.search(rf"^[^#\n]*\b{name}\s*=", text, re.MULTILINE)
+    # The search begins at the gate, since other tables have such keys too, as in delay = { p50, p95 }.
+    gate = re.search(r"^[ \t\[]*gate\b", text, re.MULTILINE)
+    found = re.compile(rf"^[^#\n]*\b{name}\s*=", re.MULTILINE).search(text, gate.start()) if gate else None
     return Place(file, text.count("\n", 0, found.start()) + 1 if found else 1)
 
 

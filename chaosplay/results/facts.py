@@ -34,6 +34,8 @@ class ClientFacts:
 
     name: str = ""
     """The command or function that made the calls, where the user named one."""
+    described_function: str = ""
+    """The user's function, where that made the calls and the scenario's client only describes it."""
     settings_known: Known = Known.CONFIGURED
     """How we know the timeout, retries and layers that the result's scenario gives for the client."""
     attempts_known: Known = Known.READ
@@ -97,10 +99,10 @@ class ClientFacts:
         return bool(self.name)
 
 
-_OURS = ClientFacts()
-
-
-def facts_from(program: Observed | None, inferred: InferredClient | None, is_predicted: bool) -> ClientFacts:
+def facts_from(
+    program: Observed | None, function: str | None, inferred: InferredClient | None, is_predicted: bool
+) -> ClientFacts:
+    """Gathers the facts from what was seen of a program, or inferred by a server. With neither, it is ours."""
     if inferred:
         return ClientFacts(
             settings_known=Known.OBSERVED,
@@ -109,7 +111,8 @@ def facts_from(program: Observed | None, inferred: InferredClient | None, is_pre
             seen_timeout=inferred.timeout,
         )
     if not program:
-        return _OURS
+        # An older saved run may name a function, and hold nothing else of it.
+        return ClientFacts(described_function=function or "")
     if not is_predicted:
         settings_known = Known.OBSERVED
     elif program.form == "function":
@@ -119,6 +122,7 @@ def facts_from(program: Observed | None, inferred: InferredClient | None, is_pre
         settings_known = Known.FITTED
     return ClientFacts(
         name=program.label,
+        described_function=function or "",
         settings_known=settings_known,
         attempts_known=Known.OBSERVED,
         sites=program.sites,

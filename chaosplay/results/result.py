@@ -89,7 +89,7 @@ class Result:
 
     @cached_property
     def facts(self) -> ClientFacts:
-        return facts_from(self.program, self.inferred, is_predicted=self.prediction is not None)
+        return facts_from(self.program, self.conditions.function, self.inferred, is_predicted=self.prediction is not None)
 
     @property
     def has_no_prediction(self) -> bool:
@@ -99,7 +99,7 @@ class Result:
     @property
     def settings_explain_the_run(self) -> bool:
         """Whether the scenario's client accounts for all that happened, so that the model can try changes."""
-        is_ours = self.facts.is_seen_from_inside and not self.conditions.function
+        is_ours = self.facts.is_seen_from_inside and not self.facts.described_function
         return is_ours or bool(self.agrees)
 
     def scenario_at(self, moment: float) -> Scenario:

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from chaosplay.analysis.advised import Run
 from chaosplay.core.errors import InputError
-from chaosplay.render.reports.page import draw_page
+from chaosplay.render.reports.page import draw_page, method
 from chaosplay.render.views.crowd import draw_crowd
 from chaosplay.render.views.details import draw_details
 from chaosplay.render.views.player import Player
@@ -110,3 +110,9 @@ def test_a_run_is_packed_by_its_name_and_keeps_its_predicted_cost():
         path.write_bytes(damaged)
         with pytest.raises(InputError, match="not a whole gzip file"):
             load_run(path)
+
+
+def test_an_older_run_of_a_function_still_says_what_was_measured():
+    saved = json.loads((RELEASED / "v1-run.json").read_text())
+    Path("run.json").write_text(json.dumps(saved | {"function": "app:ask"}))
+    assert "measured with app:ask" in method(load_run(Path("run.json")))

@@ -139,8 +139,8 @@ def _what_was_measured(result: Result) -> str | None:
     library = result.scenario.client.profile.package
     if result.facts.name and not result.prediction:
         return f"measured with {result.facts.name}"
-    if conditions.function:
-        return f"measured with {conditions.function}; the client above is what the prediction was told"
+    if function := result.facts.described_function:
+        return f"measured with {function}; the client above is what the prediction was told"
     if library in conditions.versions and not result.has_no_prediction:
         return f"{library} {conditions.versions[library]}"
     return None

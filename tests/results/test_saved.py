@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from chaosplay.analysis.advised import Run
 from chaosplay.core.errors import InputError
-from chaosplay.render.reports.page import draw_page, method
+from chaosplay.render.reports.page import draw_page
+from chaosplay.render.text.method import method
 from chaosplay.render.views.crowd import draw_crowd
 from chaosplay.render.views.details import draw_details
 from chaosplay.render.views.player import Player

@@ -19,11 +19,12 @@ from chaosplay.core.text import plural, seconds
 from chaosplay.programs.origins import Place
 from chaosplay.render.canvas.lines import Line
 from chaosplay.render.reports.audit import case_of
-from chaosplay.render.reports.page import method, timeline_lines
+from chaosplay.render.reports.page import timeline_lines
 from chaosplay.render.reports.report import Item, Picture, Report, Table
 from chaosplay.render.text import audit as words
 from chaosplay.render.text import story
 from chaosplay.render.text.findings import sentence_case
+from chaosplay.render.text.method import method
 from chaosplay.render.text.remedies import hunk_lines
 from chaosplay.render.views.scene import Scene
 from chaosplay.results.result import Result

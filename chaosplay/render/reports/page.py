@@ -1,12 +1,11 @@
 """A whole run on one page, for a pipe, a bug report or a slide."""
 
-from chaosplay.core.clock.spec import INSTANT
-from chaosplay.core.text import plural, seconds
-from chaosplay.engine.model.prediction import Prediction
+from chaosplay.core.text import plural
 from chaosplay.render.canvas.lines import Line, wrapped
 from chaosplay.render.text import story
 from chaosplay.render.text.client import program_phrase
 from chaosplay.render.text.findings import findings_lines
+from chaosplay.render.text.method import method
 from chaosplay.render.views import scoreboard
 from chaosplay.render.views.crowd import draw_crowd
 from chaosplay.render.views.details import content_lines
@@ -100,47 +99,3 @@ def _degraded_calls(result: Result, reason: str, count: int) -> str:
     if count > _MOST_CALLS_LISTED:
         listed += ", …"
     return f"↓ {plural(count, 'call')} ({listed}): {reason}"
-
-
-def method(result: Result) -> str:
-    """Says in one line how the figures came about."""
-    prediction, conditions = result.prediction, result.conditions
-    parts = []
-    if result.agrees is not None:
-        parts.append(
-            "The run agrees with the prediction" if result.agrees else "The run MISSED the prediction"
-        )
-    if prediction:
-        parts.append(_how_predicted(prediction))
-    if conditions.clock:
-        slack = f", allowing {seconds(result.slack)} for CPU time" if result.slack and prediction else ""
-        skips = " (waits are skipped)" if conditions.clock == INSTANT else ""
-        parts.append(f"{conditions.clock} clock{skips}{slack}")
-    if conditions.worst_lag is not None:
-        parts.append(f"timers ran up to {seconds(conditions.worst_lag)} late")
-    parts.append(f"seed {result.scenario.seed}")
-    if conditions.cold_start:
-        parts.append(f"start-up took {seconds(conditions.cold_start)}, not counted")
-    if measured := _what_was_measured(result):
-        parts.append(measured)
-    return " · ".join(parts)
-
-
-def _how_predicted(prediction: Prediction) -> str:
-    if prediction.exact:
-        return "the predicted ranges cover all jitter"
-    if prediction.runs > 1:
-        return f"sampled from {prediction.runs} predicted runs"
-    return "one predicted run, with no jitter"
-
-
-def _what_was_measured(result: Result) -> str | None:
-    conditions = result.conditions
-    library = result.scenario.client.profile.package
-    if result.facts.name and not result.prediction:
-        return f"measured with {result.facts.name}"
-    if function := result.facts.described_function:
-        return f"measured with {function}; the client above is what the prediction was told"
-    if library in conditions.versions and not result.has_no_prediction:
-        return f"{library} {conditions.versions[library]}"
-    return None

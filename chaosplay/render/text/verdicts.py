@@ -8,8 +8,8 @@ from chaosplay.analysis.gates.verdict import Check
 from chaosplay.core.text import number, over, printable, seconds
 from chaosplay.core.trace.calls import Call
 from chaosplay.render.canvas.lines import Line, wrapped
-from chaosplay.render.reports.page import method
 from chaosplay.render.text.findings import findings_lines
+from chaosplay.render.text.method import method
 from chaosplay.render.views.details import where_time_went
 from chaosplay.render.views.scoreboard import STATUS
 from chaosplay.results.result import Result

@@ -6,8 +6,9 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 
 from chaosplay.render.canvas.lines import Line, wrapped
-from chaosplay.render.reports.page import method, outcome_lines
+from chaosplay.render.reports.page import outcome_lines
 from chaosplay.render.text.findings import findings_lines
+from chaosplay.render.text.method import method
 from chaosplay.render.text.verdicts import check_lines
 from chaosplay.render.views import scoreboard
 from chaosplay.render.views.scene import Scene

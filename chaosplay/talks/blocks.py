@@ -1,6 +1,6 @@
 """A slide's text: turns Markdown's syntax tree into blocks of styled text, and lays them out in a width."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from markdown_it.tree import SyntaxTreeNode
@@ -9,7 +9,7 @@ from pygments.token import Comment, Keyword, Name, Number, String, is_token_subt
 from pygments.util import ClassNotFound
 from rich.cells import cell_len
 
-from chaosplay.render.canvas.lines import Line, wrapped
+from chaosplay.render.canvas.lines import Line, plain_text, wrapped
 
 _INLINE_ROLES = {"strong": "degraded!", "em": "accent", "code_inline": "hint", "link": "accent"}
 _CODE_ROLES = {Comment: "dim", Keyword: "accent!", String: "ok", Number: "outer!", Name.Decorator: "degraded"}
@@ -38,11 +38,7 @@ class Block(NamedTuple):
 
     @property
     def text(self) -> str:
-        return _plain(self.line)
-
-
-def _plain(line: Iterable[tuple[str, str]]) -> str:
-    return "".join(text for text, _ in line)
+        return plain_text(self.line)
 
 
 def is_comment(node: SyntaxTreeNode) -> bool:
@@ -95,7 +91,7 @@ def _table_rows(node: SyntaxTreeNode) -> list[Line]:
     table = []
     for head_or_body in node.children:
         for row in head_or_body.children:
-            table.append([_plain(_inline(cell, "text")) for cell in row.children])
+            table.append([plain_text(_inline(cell, "text")) for cell in row.children])
     widths = [max(map(cell_len, column)) + _COLUMN_GAP for column in zip(*table, strict=True)]
     rows = []
     for at, cells in enumerate(table):
@@ -139,7 +135,7 @@ def _list_blocks(node: SyntaxTreeNode) -> list[Block]:
 
 def _as_blocks(kind: BlockKind, rows: list[Line]) -> list[Block]:
     """Returns a block for each row, or none if all are blank, as a paragraph is that held only a note."""
-    if not any(_plain(row).strip() for row in rows):
+    if not any(plain_text(row).strip() for row in rows):
         return []
     return [Block(kind, row, tight=at > 0) for at, row in enumerate(rows)]
 

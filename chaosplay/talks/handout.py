@@ -7,12 +7,12 @@ from pathlib import Path
 from chaosplay.core.errors import InputError
 from chaosplay.core.jobs import Progress
 from chaosplay.core.text import printable
-from chaosplay.render.canvas.lines import Line
+from chaosplay.render.canvas.lines import Line, padded
 from chaosplay.render.canvas.palette import DARK, LIGHT
 from chaosplay.render.canvas.svg import svg_of
 from chaosplay.render.reports.outputs import HANDOUT, SVG, Output, check_outputs
 from chaosplay.talks.recordings import Recorded, record
-from chaosplay.talks.slides import Step, draw_step, padded, steps_of
+from chaosplay.talks.slides import Step, draw_step, steps_of
 from chaosplay.talks.talk import Recording, Slide
 
 _WIDTH = 96

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from chaosplay.analysis.sweep import Sweep
 from chaosplay.core.errors import InputError
-from chaosplay.render.canvas.lines import Line, centred, clipped, fitted, progress_line, width_of, wrapped
+from chaosplay.render.canvas.lines import Line, blank_lines, centred, clipped, fitted, padded, plain_text, progress_line, width_of, wrapped
 from chaosplay.render.text import story
 from chaosplay.render.text.moments import moments_of
 from chaosplay.render.text.settings import describe_changes
@@ -189,7 +189,7 @@ def _question_of(slide: Slide, demo: Demo, recorded: Recorded | None) -> str:
         return scenario.question
     figure = recorded.figure if isinstance(recorded, Recording) else scenario.figure
     if figure:
-        return ANSWERS[figure][1]
+        return ANSWERS[figure].words
     return "What happens?"
 
 
@@ -219,7 +219,7 @@ def cue(slide: Slide, stage: Step, recorded: Recorded | None) -> str:
         return bullets[stage.shown - 1]
     if stage.kind == "fix" and demo.fixed:
         _, *words = _describe_fix(demo.document, demo.fixed)
-        return "The fix:" + "".join(text for text, _ in words).rstrip()
+        return "The fix:" + plain_text(words).rstrip()
     if isinstance(recorded, Sweep):
         shown = tipping_point(recorded)
     elif not isinstance(recorded, Recording):
@@ -260,7 +260,7 @@ def _explanation(slide: Slide, stage: Step, width: int) -> list[Line]:
     rows = laid_out(_without_heading(slide.explanation), width, airy=False)
     if stage.kind == "moment":
         # It comes with the answer. Its room is kept free until then, so that the picture does not move.
-        return _empty_rows(len(rows))
+        return blank_lines(len(rows))
     return rows
 
 
@@ -278,9 +278,9 @@ def _draw_run(recording: Recording, stage: Step, scene: Scene | None, width: int
 def _draw_progress(demo: Demo, progress: float | None, width: int, height: int) -> list[Line]:
     if progress is None:
         # It is being loaded, which takes too short a time for a notice to be read.
-        return _empty_rows(height)
+        return blank_lines(height)
     doing = "Predicting the curve…" if demo.sweep else "Recording this run with the real client…"
-    lines = _empty_rows(height // 2 - 2)
+    lines = blank_lines(height // 2 - 2)
     lines.append(centred([(doing, "text!")], width))
     lines.append(centred(progress_line(progress, min(40, width)), width))
     return padded(lines, height)
@@ -302,7 +302,7 @@ def _banner(text: str, width: int) -> list[Line]:
     """Draws text in the middle of a solid bar."""
     banner = []
     for row in [[], *wrapped([(text, "accent*")], width - 6), []]:
-        with_margins = "".join(piece for piece, _ in centred(row, width))
+        with_margins = plain_text(centred(row, width))
         banner.append([(with_margins, "accent*")])
     return banner
 
@@ -319,13 +319,4 @@ def _in_the_middle(
         lines = [*lines[: height - 1], [(more, "degraded")]]
     margin = " " * max(0, (width - inner) // 2)
     above = (height - max(full_height, len(lines))) // 2
-    return _empty_rows(above) + [fitted([(margin, "text"), *line], width) for line in lines]
-
-
-def padded(lines: list[Line], height: int) -> list[Line]:
-    """Returns the lines with empty rows beneath them, up to that height."""
-    return lines + _empty_rows(height - len(lines))
-
-
-def _empty_rows(count: int) -> list[Line]:
-    return [[] for _ in range(count)]
+    return blank_lines(above) + [fitted([(margin, "text"), *line], width) for line in lines]

@@ -8,7 +8,8 @@ from chaosplay.analysis.findings.findings import figure_of
 from chaosplay.analysis.findings.registry import KINDS
 from chaosplay.analysis.sweep import Point, Sweep
 from chaosplay.render.canvas.lines import width_of
-from chaosplay.render.views.answers import ANSWERS, answer, draw_answer, tipping_point
+from chaosplay.render.views.answers import ANSWERS, answer, tipping_point
+from chaosplay.render.views.big_number import draw_big_number
 from chaosplay.render.views.curve import draw_slide_curve
 from chaosplay.render.views.poster import view_of
 from chaosplay.scenario.schema import LARGE_FIGURES
@@ -67,7 +68,7 @@ def test_a_curve_has_a_unit_on_both_axes_and_on_its_number(key, axis, caption):
 @pytest.mark.parametrize("name", ["breaker", "default-is-forever", "error-as-answer"])
 def test_every_figure_has_large_digits(name):
     for figure in ANSWERS:
-        assert "█" in text_of(draw_answer(answer(figure, preset_run(name)), "text", 40, 12))
+        assert "█" in text_of(draw_big_number(answer(figure, preset_run(name)), "text", 40, 12))
 
 
 @pytest.mark.thorough

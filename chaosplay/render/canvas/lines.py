@@ -31,6 +31,11 @@ def width_of(line: Line) -> int:
     return sum(cell_len(text) for text, _ in line)
 
 
+def plain_text(line: Iterable[Piece]) -> str:
+    """Returns a line's text without its roles."""
+    return "".join(text for text, _ in line)
+
+
 def spaces(count: int) -> Piece:
     return " " * count, "text"
 
@@ -65,7 +70,7 @@ def fitted(line: Line, width: int) -> Line:
     for position, (text, role) in enumerate(line):
         size = cell_len(text)
         if size >= width:
-            rest = "".join(text for text, _ in line[position:]).rstrip()
+            rest = plain_text(line[position:]).rstrip()
             return [*result, (fit(rest, width), role)]
         result.append((text, role))
         width -= size

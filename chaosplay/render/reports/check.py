@@ -5,6 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from chaosplay.analysis.gates.check import Checked
+from chaosplay.render.canvas.lines import plain_text
 from chaosplay.render.reports.cases import Case, Suite, junit
 from chaosplay.render.text.verdicts import checked_lines
 from chaosplay.render.views.details import where_time_went
@@ -49,7 +50,7 @@ def check_junit(checked: list[Checked], warn_only: bool) -> str:
 
 
 def _suite_of(checked: Checked, warn_only: bool) -> Suite:
-    details = "\n".join("".join(text for text, _ in line) for line in checked_lines(checked, 120))
+    details = "\n".join(plain_text(line) for line in checked_lines(checked, 120))
     cases = []
     for check in checked.checks:
         verdict = "skipped" if warn_only and check.status == "fail" else check.status

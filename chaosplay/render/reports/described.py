@@ -17,7 +17,7 @@ from chaosplay.analysis.gates.verdict import Check, verdict
 from chaosplay.core.files import beginning_of
 from chaosplay.core.text import plural, seconds
 from chaosplay.programs.origins import Place
-from chaosplay.render.canvas.lines import Line
+from chaosplay.render.canvas.lines import plain_text
 from chaosplay.render.reports.audit import case_of
 from chaosplay.render.reports.page import timeline_lines
 from chaosplay.render.reports.report import Item, Picture, Report, Table
@@ -31,10 +31,6 @@ from chaosplay.results.result import Result
 
 if TYPE_CHECKING:
     from chaosplay.analysis.findings.findings import Finding
-
-
-def _plain(line: Line) -> str:
-    return "".join(text for text, _ in line).strip()
 
 
 def _timeline(caption: str, result: Result, before: Result | None = None) -> Picture:
@@ -62,7 +58,7 @@ def audit_report(audit: Audit, inputs: Iterable[str | Path | None] = ()) -> Repo
     status = "pass" if audit.passed else "unjudged"
     if audit.verdicts["fail"]:
         status = "fail"
-    counts = _plain(words.headline(audit)[1:])
+    counts = plain_text(words.headline(audit)[1:]).strip()
     sentences = {
         "Worst case, measured": words.worst_case_sentence(audit),
         "Twin, fitted": words.twin_sentence(audit),
@@ -72,7 +68,7 @@ def audit_report(audit: Audit, inputs: Iterable[str | Path | None] = ()) -> Repo
         "audit",
         words.label_of(audit),
         status,
-        (f"{counts}. " if counts else "") + _plain(words.tally(audit)[1:]),
+        (f"{counts}. " if counts else "") + plain_text(words.tally(audit)[1:]).strip(),
         doubts=words.doubt_sentences(audit),
         items=[_problem(audit, each) for each in words.problems_in_order(audit)],
         stale=words.stale_sentences(audit),

@@ -11,11 +11,10 @@ from chaosplay.core.reply_script import answer_chunks
 from chaosplay.core.text import money, number, plural, time_unit
 from chaosplay.core.trace.calls import Call
 from chaosplay.core.trace.stats import PERCENTILES
-from chaosplay.render.views.big_number import ARROW, BigNumber, draw_big_number
+from chaosplay.render.views.big_number import ARROW, BigNumber, dollar_digits
 from chaosplay.render.views.curve import axis_name, cliff_sides, value_label
 from chaosplay.results.result import Result
 
-draw_answer = draw_big_number
 
 # Around this many calls, a count gives way to a share, and the slowest call to a percentile.
 _MANY_CALLS = 20
@@ -68,8 +67,7 @@ def _amplification(result: Result) -> BigNumber:
 def _cost(result: Result) -> BigNumber:
     summary = result.summary
     wasted = f", of which {money(summary.wasted_cost)} paid for unused replies" if summary.wasted_cost else ""
-    # The fonts have neither a dollar sign nor a comma.
-    return BigNumber(money(summary.cost or 0).removeprefix("$").replace(",", ""), f"dollars in all{wasted}")
+    return BigNumber(dollar_digits(summary.cost or 0), f"dollars in all{wasted}")
 
 
 def _answered(result: Result) -> BigNumber:

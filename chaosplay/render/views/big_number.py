@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from chaosplay.core.text import money
 from chaosplay.render.canvas import digits
 from chaosplay.render.canvas.lines import Line, centred, width_of, wrapped
 
@@ -22,6 +23,11 @@ class BigNumber(NamedTuple):
     caption: str
     unit: str = ""
     """For a time, the unit of its digits. The caption begins with it."""
+
+
+def dollar_digits(amount: float) -> str:
+    """Writes money for the large fonts, which have neither a dollar sign nor a comma."""
+    return money(amount).removeprefix("$").replace(",", "")
 
 
 def in_font(font: _Font, text: str, role: str) -> list[Line]:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from chaosplay.core.reply_script import answer_chunks
-from chaosplay.core.text import money, number, seconds
+from chaosplay.core.text import number, seconds
 from chaosplay.core.trace.calls import Call
-from chaosplay.render.views.big_number import BigNumber
+from chaosplay.render.views.big_number import BigNumber, dollar_digits
 from chaosplay.render.views.scene import Scene
 from chaosplay.results.result import Result
 
@@ -27,9 +27,7 @@ def _times(ratio: float) -> str:
 def _of_a_run(result: Result) -> Iterator[tuple[BigNumber, str]]:
     summary = result.summary
     if summary.wasted_cost:
-        # The fonts have neither a dollar sign nor a comma.
-        dollars = money(summary.wasted_cost).removeprefix("$").replace(",", "")
-        yield BigNumber(dollars, "dollars for unused replies"), "error"
+        yield BigNumber(dollar_digits(summary.wasted_cost), "dollars for unused replies"), "error"
     if not result.facts.is_seen_from_inside:
         return
     lone = result.calls[0] if summary.calls == 1 else None

@@ -1,4 +1,4 @@
-"""Only a process's first run starts cold, so later ones have their cold start measured in a new process."""
+"""Measures a client's cold start in a new process, since only a process's first run starts cold."""
 
 import json
 import subprocess

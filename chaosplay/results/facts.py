@@ -55,19 +55,19 @@ class ClientFacts:
     """Some requests could not be traced to their calls, so only the totals are sure."""
 
     language: str = ""
-    """Of the SDK whose headers its requests carry."""
+    """The language of the SDK whose headers its requests carry."""
     models: tuple[str, ...] = ()
     streams: bool = False
     seen_timeout: float | None = None
-    """As its requests showed it. None is not known, and infinity is no timeout."""
+    """The timeout that its requests showed. None is not known, and infinity is no timeout."""
     tool_runs: int = 0
     """The most times that one call was told to run the same tool at the same turn."""
     doubtful_steps: int = 0
     """Steps that may as well have been retries."""
     measured_worst_case: Mapping[str, float | None] = field(default_factory=dict)
-    """By assumption, where that was measured. None outlasted our watch."""
+    """Its longest call under each assumption that was played. None means that it reached the horizon."""
     watched: float | None = None
-    """How long a worst case that outlasted our watch was seen to take."""
+    """How long a worst case that reached the horizon was watched."""
 
     problem: str = ""
     """What was wrong even with its healthy call."""
@@ -76,9 +76,13 @@ class ClientFacts:
     was_cut_short: bool = False
     """A call was ended before the horizon, because time could not be skipped."""
     notes: tuple[str, ...] = ()
+    """Cautions about this run of it, as sentences."""
     files: tuple[str, ...] = ()
+    """The files that its healthy call wrote."""
     servers: tuple[str, ...] = ()
+    """The other servers that it used."""
     unserved: tuple[str, ...] = ()
+    """The routes that it asked for, and that we do not have."""
     flags: tuple[str, ...] = ()
     """The words that name it on our command line."""
 
@@ -87,6 +91,7 @@ class ClientFacts:
 
     @property
     def is_seen_from_inside(self) -> bool:
+        """Whether its attempts and waits were recorded in its own process, and not by a server."""
         return self.attempts_known is Known.READ
 
     @property

@@ -25,9 +25,11 @@ class Reading(NamedTuple):
 
 
 class InferredClient(NamedTuple):
+    """The likeliest settings of a client that only a server saw, with bounds on its figures."""
+
     library: str
     timeout: float | None
-    """None is unknown."""
+    """It is None if no request showed it."""
     timeout_stated: bool
     """The timeout is from the SDK's header, and not from how long the client was seen to wait."""
     sdk_retries: int
@@ -44,7 +46,7 @@ class InferredClient(NamedTuple):
 
     @classmethod
     def of(cls, requests: Group, chains: list[Group], trace: Trace, told_calls: int | None) -> Self:
-        """`trace` holds the likeliest calls that these chains of requests make."""
+        """Infers the client. `trace` holds the likeliest calls that these chains of requests make."""
         stated = [each.timeout or math.inf for each in requests if each.timeout or each.from_python_sdk]
         outer_retries = [sum(wait.layer == "outer" for wait in call.backoffs) for call in trace.in_order]
         last_attempts = [call.attempts[-1] for call in trace.in_order if call.outcome == "error"]
@@ -54,7 +56,7 @@ class InferredClient(NamedTuple):
             timeout_stated=bool(stated),
             sdk_retries=max((each.retry_count or 0 for each in requests), default=0),
             outer_retries=max(outer_retries, default=0),
-            # Only a timeout shows it: a layer may retry those and no error.
+            # Only a call that ended in a timeout shows this, since a layer may retry timeouts alone.
             retries_ran_out=any(
                 each.ending is Ending.ABANDONED and not each.status for each in last_attempts
             ),
@@ -116,7 +118,7 @@ def _worst(requests: Group, chains: list[Group], told_calls: int | None, calls: 
 
 
 def _fewest_steps(requests: Group) -> int:
-    """Each full answer ends a step. Any other request may be a retry, whatever its body."""
+    """Counts a step for each full answer, since any other request may be a retry, whatever its body."""
     answered_at = [each.end or 0 for each in requests if each.complete]
     last = requests[-1]
     if not last.complete and last.start >= max(answered_at, default=0):

@@ -119,8 +119,9 @@ def play(
     limit: float | None = None,
     predicted_elsewhere: Callable[[Heartbeat], Prediction] | None = None,
 ) -> Result:
-    """Plays it to its end, by default on the instant clock. A blocking client gets real, and a program skip.
+    """Plays a scenario to its end.
 
+    The default clock is `instant`, or `real` for a blocking client, or `skip` for a program.
     A program's call that has taken longer than `limit` is watched further only while time can be skipped.
     `predicted_elsewhere` waits for a prediction that another process makes, so that the run can start first.
     """

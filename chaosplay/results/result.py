@@ -47,7 +47,10 @@ class Conditions(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """Before a run the trace is empty. During one it grows, and is shared with the results before."""
+    """A scenario with what was measured and predicted of it.
+
+    Before a run the trace is empty. During one it grows, and the run's earlier results share it.
+    """
 
     scenario: Scenario
     trace: Trace = field(default_factory=Trace)

@@ -47,7 +47,7 @@ def _first_own_file(names: Iterable[str | Path | None]) -> str:
 
 
 def _with_its_remedy(item: Item, remedy: Remedy | None) -> Item:
-    """A change may need the earlier ones that it was tried on top of, so the cured files hold those too."""
+    """Adds the remedy's change. The cured files also hold the earlier changes that it was tried on top of."""
     if not (remedy and remedy.hunk):
         return item
     lines = [text for line in hunk_lines(remedy) for text, _ in line]
@@ -211,7 +211,7 @@ def check_report(checked: Sequence[Checked]) -> Report:
 
 
 def run_report(scene: Scene, source: str, change: str = "", remedy: Remedy | None = None) -> Report:
-    """`change` says what sets the scene's run apart from the earlier one, if it has one."""
+    """Describes a run. `change` says what sets it apart from the scene's earlier run, if there is one."""
     result, before = scene.result, scene.pinned
     runs = {"before": before, "after": result} if before else {result.name or "scenario": result}
     headings = ("Run", "Calls", "OK", "Requests", "p50", "Longest")

@@ -33,7 +33,7 @@ def explanation_title(scene: Scene) -> Line:
 
 
 def story_lines(moments: Sequence[Moment], predicted: bool = False, tight: bool = False) -> list[Line]:
-    """With `tight`, the times get no more columns than the longest needs."""
+    """Draws a line for each moment. With `tight`, the times get no more columns than the longest needs."""
     times = [seconds(max(0, round(moment.at, 6))) for moment in moments]
     time_width = max(map(len, times), default=0) if tight else _TIME_WIDTH
     lines = []

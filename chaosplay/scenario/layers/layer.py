@@ -42,9 +42,11 @@ class Surroundings(Protocol):
     def shared(self, fresh: S) -> S:
         """Returns the state of that type from before the settings changed, or else the fresh one."""
 
-    def backup(self, name: str) -> Caller: ...
+    def backup(self, name: str) -> Caller:
+        """Returns a caller for that backup provider, with no layers."""
 
-    def retrying(self, waits: Waits, retries: int, may_retry: MayRetry, inner: Caller) -> Caller: ...
+    def retrying(self, waits: Waits, retries: int, may_retry: MayRetry, inner: Caller) -> Caller:
+        """Returns `inner` inside a retry loop that has these waits."""
 
 
 class Cost(NamedTuple):

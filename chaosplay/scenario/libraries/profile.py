@@ -63,7 +63,7 @@ class SdkRetries(NamedTuple):
 
 
 class Exceptions(NamedTuple):
-    """The name of what a library raises. None is nothing: the fault passes unnoticed."""
+    """The names of the exceptions that a library raises. None means that the fault passes unnoticed."""
 
     statuses: Mapping[int, str]
     other_4xx: str
@@ -116,7 +116,7 @@ class Library:
     own_keys: tuple[str, ...] = ()
     """The keys of `[client]` that only this library has."""
     lacks: tuple[str, ...] = ()
-    """The keys of `[client]` that the other libraries have, and this one does not."""
+    """The keys of `[client]` that only the other libraries have. It may also hold "timeout by phase"."""
     exceptions: Exceptions
     blocking: "Library | None" = None
     """Its blocking client, if that behaves otherwise."""

@@ -268,7 +268,7 @@ def _firsts(result: Result, fault_began: float) -> Iterator[Moment]:
 
 
 def _repeats_are_all_retries(trace: Trace) -> bool:
-    """A provider counts a hedge's second try, and a turn to a backup, among the retries."""
+    """Whether the run has no hedge and no fallback, whose requests a provider also counts as retries."""
     return not trace.firsts.keys() & {"hedge", "fallback"}
 
 

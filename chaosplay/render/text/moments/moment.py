@@ -8,7 +8,7 @@ NUMERALS = "①②③④⑤"
 
 
 class Weight(IntEnum):
-    """Where a run has more moments than can be told, the heaviest are."""
+    """How much a moment matters. If a run has too many moments, only the heaviest are told."""
 
     FILLER = 1
     """It is told only where the story would otherwise have fewer than three moments."""

@@ -107,7 +107,7 @@ class ClientFacts:
 def facts_from(
     program: Observed | None, function: str | None, inferred: InferredClient | None, is_predicted: bool
 ) -> ClientFacts:
-    """Gathers the facts from what was seen of a program, or inferred by a server. With neither, it is ours."""
+    """Gathers what was seen of a program, or inferred by a server. With neither, the client is ours."""
     if inferred:
         return ClientFacts(
             settings_known=Known.OBSERVED,

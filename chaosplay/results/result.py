@@ -92,7 +92,9 @@ class Result:
 
     @cached_property
     def facts(self) -> ClientFacts:
-        return facts_from(self.program, self.conditions.function, self.inferred, is_predicted=self.prediction is not None)
+        return facts_from(
+            self.program, self.conditions.function, self.inferred, is_predicted=self.prediction is not None
+        )
 
     @property
     def has_no_prediction(self) -> bool:

@@ -10,7 +10,18 @@ from typing import Literal, NamedTuple
 
 from chaosplay.analysis.sweep import Sweep
 from chaosplay.core.errors import InputError
-from chaosplay.render.canvas.lines import Line, blank_lines, centred, clipped, fitted, padded, plain_text, progress_line, width_of, wrapped
+from chaosplay.render.canvas.lines import (
+    Line,
+    blank_lines,
+    centred,
+    clipped,
+    fitted,
+    padded,
+    plain_text,
+    progress_line,
+    width_of,
+    wrapped,
+)
 from chaosplay.render.text import story
 from chaosplay.render.text.moments import moments_of
 from chaosplay.render.text.settings import describe_changes

@@ -150,6 +150,6 @@ def test_a_broken_limit_is_placed_in_the_gate_and_not_at_a_delay_with_the_same_k
     Path("slow.toml").write_text(
         'client.library = "httpx"\nserver.delay = {p50 = 2, p95 = 3}\nload.calls = 10\n[gate]\np50 = 1\n'
     )
-    invoke("check", "slow.toml", "--sarif=r.sarif")
+    invoke("check", "slow.toml", "--sarif=r.sarif", status=1)
     (broken,) = (each for each in results_in(json.loads(read("r.sarif"))) if each["ruleId"] == "gate-p50")
     assert broken["locations"][0]["physicalLocation"]["region"]["startLine"] == 5

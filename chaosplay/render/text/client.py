@@ -72,7 +72,12 @@ def client_in_brief(client: Client) -> str:
 def why_retry_after_is_long(client: Client, worst: float | None) -> str:
     """Explains a worst case with Retry-After that is made of very long waits. It is empty for any other."""
     rules = client.profile.retries
-    if rules and client.effective.retries and worst and worst >= rules.longest_retry_after > _LONG_RETRY_AFTER:
+    if (
+        rules
+        and client.effective.retries
+        and worst
+        and worst >= rules.longest_retry_after > _LONG_RETRY_AFTER
+    ):
         return f"each retry obeys up to {seconds(rules.longest_retry_after)}"
     return ""
 

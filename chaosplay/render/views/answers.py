@@ -15,7 +15,6 @@ from chaosplay.render.views.big_number import ARROW, BigNumber, dollar_digits
 from chaosplay.render.views.curve import axis_name, cliff_sides, value_label
 from chaosplay.results.result import Result
 
-
 # Around this many calls, a count gives way to a share, and the slowest call to a percentile.
 _MANY_CALLS = 20
 _UNIT_WORDS = {"s": "seconds", "min": "minutes", "h": "hours", "days": "days"}

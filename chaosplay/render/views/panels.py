@@ -115,7 +115,9 @@ class _Reader:
                 [len(counted.first_requests), len(counted.retry_requests)],
             ),
             Panel(Chart("outcomes", outcomes, peak=0), [len(counted.ends[name]) for name in _OUTCOME_BANDS]),
-            Panel(Chart("queue", [self._queue_band()], peak=0, unit=" deep", highest_count=deepest), [deepest]),
+            Panel(
+                Chart("queue", [self._queue_band()], peak=0, unit=" deep", highest_count=deepest), [deepest]
+            ),
         ]
 
     def _rate_band(

@@ -17,23 +17,20 @@ from chaosplay.analysis.gates.verdict import Check, verdict
 from chaosplay.core.files import beginning_of
 from chaosplay.core.text import plural, seconds
 from chaosplay.programs.origins import Place
-from chaosplay.render.canvas.lines import Line
+from chaosplay.render.canvas.lines import plain_text
 from chaosplay.render.reports.audit import case_of
-from chaosplay.render.reports.page import method, timeline_lines
+from chaosplay.render.reports.page import timeline_lines
 from chaosplay.render.reports.report import Item, Picture, Report, Table
 from chaosplay.render.text import audit as words
 from chaosplay.render.text import story
 from chaosplay.render.text.findings import sentence_case
+from chaosplay.render.text.method import method
 from chaosplay.render.text.remedies import hunk_lines
 from chaosplay.render.views.scene import Scene
 from chaosplay.results.result import Result
 
 if TYPE_CHECKING:
     from chaosplay.analysis.findings.findings import Finding
-
-
-def _plain(line: Line) -> str:
-    return "".join(text for text, _ in line).strip()
 
 
 def _timeline(caption: str, result: Result, before: Result | None = None) -> Picture:
@@ -50,7 +47,7 @@ def _first_own_file(names: Iterable[str | Path | None]) -> str:
 
 
 def _with_its_remedy(item: Item, remedy: Remedy | None) -> Item:
-    """A change may need the earlier ones that it was tried on top of, so the cured files hold those too."""
+    """Adds the remedy's change. The cured files also hold the earlier changes that it was tried on top of."""
     if not (remedy and remedy.hunk):
         return item
     lines = [text for line in hunk_lines(remedy) for text, _ in line]
@@ -61,7 +58,7 @@ def audit_report(audit: Audit, inputs: Iterable[str | Path | None] = ()) -> Repo
     status = "pass" if audit.passed else "unjudged"
     if audit.verdicts["fail"]:
         status = "fail"
-    counts = _plain(words.headline(audit)[1:])
+    counts = plain_text(words.headline(audit)[1:]).strip()
     sentences = {
         "Worst case, measured": words.worst_case_sentence(audit),
         "Twin, fitted": words.twin_sentence(audit),
@@ -71,7 +68,7 @@ def audit_report(audit: Audit, inputs: Iterable[str | Path | None] = ()) -> Repo
         "audit",
         words.label_of(audit),
         status,
-        (f"{counts}. " if counts else "") + _plain(words.tally(audit)[1:]),
+        (f"{counts}. " if counts else "") + plain_text(words.tally(audit)[1:]).strip(),
         doubts=words.doubt_sentences(audit),
         items=[_problem(audit, each) for each in words.problems_in_order(audit)],
         stale=words.stale_sentences(audit),
@@ -129,11 +126,13 @@ def _incidents(audit: Audit) -> Table:
 
 
 def _line_of_the_limit(file: str, name: str) -> Place | None:
-    """Returns the first line of a scenario's file that sets that limit, or else its first line of all."""
+    """Returns the first line of a scenario's gate that sets that limit, or else the file's first line."""
     if not file:
         return None
     text = beginning_of(Path(file))
-    found = re.search(rf"^[^#\n]*\b{name}\s*=", text, re.MULTILINE)
+    # The search begins at the gate, since other tables have such keys too, as in delay = { p50, p95 }.
+    gate = re.search(r"^[ \t\[]*gate\b", text, re.MULTILINE)
+    found = re.compile(rf"^[^#\n]*\b{name}\s*=", re.MULTILINE).search(text, gate.start()) if gate else None
     return Place(file, text.count("\n", 0, found.start()) + 1 if found else 1)
 
 
@@ -212,7 +211,7 @@ def check_report(checked: Sequence[Checked]) -> Report:
 
 
 def run_report(scene: Scene, source: str, change: str = "", remedy: Remedy | None = None) -> Report:
-    """`change` says what sets the scene's run apart from the earlier one, if it has one."""
+    """Describes a run. `change` says what sets it apart from the scene's earlier run, if there is one."""
     result, before = scene.result, scene.pinned
     runs = {"before": before, "after": result} if before else {result.name or "scenario": result}
     headings = ("Run", "Calls", "OK", "Requests", "p50", "Longest")

@@ -183,6 +183,8 @@ def test_nothing_needs_posix_in_order_to_be_imported():
 
 
 def asks_what_the_subject_was(node):
+    if isinstance(node, ast.Call) and ast.unparse(node.func) == "isinstance":
+        return ast.unparse(node.args[0]).endswith("subject")
     is_a_result = isinstance(node, ast.Attribute) and ast.unparse(node.value).endswith("result")
     return is_a_result and node.attr in ("program", "inferred")
 
@@ -192,7 +194,7 @@ def test_analysis_and_rendering_read_facts_and_never_ask_what_the_subject_was():
     places = [
         (name, node.lineno)
         for name, tree in SOURCES.items()
-        if name.startswith(("chaosplay.analysis", "chaosplay.render"))
+        if name.startswith(("chaosplay.analysis", "chaosplay.render", "chaosplay.ui", "chaosplay.talks"))
         for node in ast.walk(tree)
         if asks_what_the_subject_was(node)
     ]

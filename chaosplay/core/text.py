@@ -160,6 +160,17 @@ def percent(share: float) -> str:
     return f"{number(share * 100, 1)}%"
 
 
+def lower_first(sentence: str) -> str:
+    """Returns a sentence as it reads in the middle of another."""
+    return sentence[:1].lower() + sentence[1:]
+
+
+def sentence_case(text: str) -> str:
+    """Capitalises the first word, unless it is a name such as max_retries or p95."""
+    is_a_name = re.match(r"\S*[_\d]", text)
+    return text if is_a_name else text[:1].upper() + text[1:]
+
+
 def plural(count: float, noun: str, several: str = "") -> str:
     """Writes a count with its noun, such as "3 calls". `several` is the noun's plural, if irregular."""
     if count != 1:

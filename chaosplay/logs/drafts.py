@@ -186,7 +186,7 @@ def _horizon_of(incident: Incident) -> list[Setting]:
 def _client_of(incident: Incident) -> list[Section]:
     profile = LIBRARIES[incident.api.library]
     failures = {each.failure for each in incident.attempts}
-    settings = [assumed("library", profile.name, "the usual client of this API")]
+    settings = [assumed("library", profile.name, "it stands for whatever called this API")]
     if incident.api.name == "responses":
         settings.append(read("api", "responses"))
     if incident.timeout:

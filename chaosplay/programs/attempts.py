@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from chaosplay.core.reply_script import ANSWER, HINT_IN_THE_BODY
 from chaosplay.core.trace import events as e
+from chaosplay.core.trace.calls import BY_A_BACKUP
 from chaosplay.core.trace.requests import SeenRequest
 from chaosplay.programs.grouping import Group, span
 
@@ -113,7 +114,7 @@ def _inferred_end(call: int, group: Group) -> e.CallEnded:
     if not last.complete:
         return e.CallEnded(at, call, duration, "error", None, _why_it_failed(last))
     if last.provider != e.PRIMARY:
-        reason = f'answered by backup "{last.provider}"'
+        reason = f'{BY_A_BACKUP} backup "{last.provider}"'
         return e.CallEnded(at, call, duration, "degraded", None, reason, ANSWER)
     return e.CallEnded(at, call, duration, "ok")
 

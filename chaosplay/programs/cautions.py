@@ -12,6 +12,8 @@ from chaosplay.programs.skipping import IN_TRANSIT, SkipLoop
 
 # A shorter hold, in real seconds, is the program's ordinary work.
 _WORTH_SAYING = 3.0
+HELD = "The clock was held"
+"""How the caution begins that says why time could not be skipped."""
 
 
 def long_hold(loop: SkipLoop) -> str:
@@ -24,7 +26,7 @@ def long_hold(loop: SkipLoop) -> str:
     holder = max(held, key=lambda name: held[name])
     if held[holder] <= _WORTH_SAYING:
         return ""
-    return f"The clock was held by {holder}, so {seconds(round(held[holder]))} passed for real."
+    return f"{HELD} by {holder}, so {seconds(round(held[holder]))} passed for real."
 
 
 class Evidence(NamedTuple):

@@ -11,6 +11,7 @@ from chaosplay.programs.shim.chaosplay_shim.origin import Frame, Origin
 
 YOU = "you"
 """Stands where a library's name would, for the program's own code."""
+GEMINI_SDKS = ("google.genai", "@google/genai")
 
 
 class Place(NamedTuple):
@@ -168,7 +169,10 @@ def sender_of(earlier: Origin | None, later: Origin | None) -> Sender | None:
     if 0 < depth < len(frames) - 1:
         outside = frames[depth - 1]
         inside = frames[depth + 1]
-        if not outside.file and outside.package == inside.package:
+        # Before Python 3.14, a coroutine that awaits an object such as aiohttp's request drops off the stack
+        # while an exception is thrown through it. That hides the SDK's inner frame on a reused connection.
+        is_inside_the_sdk = outside.package in GEMINI_SDKS and not inside.file
+        if not outside.file and (outside.package == inside.package or is_inside_the_sdk):
             depth -= 1
     # A decorator is best known by the function that it wraps.
     nearest = [each for each in (*frames[depth + 1 : depth + 2], *reversed(frames[:depth])) if each.file]

@@ -3,6 +3,7 @@
 import re
 
 from chaosplay.core.text import plural
+from chaosplay.core.trace.calls import BY_A_BACKUP
 from chaosplay.core.trace.events import PRIMARY, Missing
 from chaosplay.engine.runner.outcomes import Verdict
 from chaosplay.programs.credentials import without_keys
@@ -45,7 +46,7 @@ def judge(
         return _wrong(call, ended.output, healthy, dropped if has_answer else 0)
     # 4. The answer is whole, but may have come from a fallback.
     if fallback := _fallback_among(answered, healthy):
-        return Verdict("degraded", None, f"answered by {fallback}", content)
+        return Verdict("degraded", None, f"{BY_A_BACKUP} {fallback}", content)
     return Verdict("ok", content=content)
 
 

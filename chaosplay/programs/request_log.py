@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from chaosplay.core.trace.events import Ending
 from chaosplay.core.trace.requests import SeenRequest
-from chaosplay.programs.origins import Retrier, Sender, Stack
+from chaosplay.programs.origins import GEMINI_SDKS, Retrier, Sender, Stack
 from chaosplay.programs.shim.chaosplay_shim.origin import Origin
 from chaosplay.scenario.libraries.vendors import vendor_of
 
 if TYPE_CHECKING:
     from chaosplay.provider.http.dialect import Writer
-
-_GEMINI_SDKS = ("google.genai", "@google/genai")
 
 
 class ReplyListener(Protocol):
@@ -96,7 +94,7 @@ class ProgramRequest(SeenRequest):
     @property
     def is_an_sdk_retry(self) -> bool:
         # Gemini's SDKs do not number their retries.
-        return bool(self.retry_count or (self.sender and self.sender.by in _GEMINI_SDKS))
+        return bool(self.retry_count or (self.sender and self.sender.by in GEMINI_SDKS))
 
     @property
     def retrier(self) -> Retrier:

@@ -179,6 +179,7 @@ class Service(LoopThread):
     def _backup(self, name: str, recorder: Recorder) -> Provider:
         if name not in self._backups:
             self._backups[name] = Provider(name, self.scenario.backups[name], self.scenario.seed, recorder)
+            self._backups[name].endless = True
         return self._backups[name]
 
     def _remember(self, event: Event) -> None:

@@ -99,8 +99,8 @@ class ClientFacts:
         return self.guessed_grouping is not None
 
     @property
-    def can_be_probed(self) -> bool:
-        """Whether its worst case is found by playing it against other providers, and not by a formula."""
+    def has_own_code(self) -> bool:
+        """Whether it runs code that no settings describe, so worst cases and cures are tried on it."""
         return bool(self.name)
 
 

@@ -29,8 +29,9 @@ from chaosplay.analysis.changes.drafts import as_toml, assignments
 from chaosplay.analysis.gates.evidence import NoEvidence, was_watched_briefly
 from chaosplay.analysis.gates.worst_case import HORIZON, attempts_at, probe_of
 from chaosplay.core.errors import InputError
-from chaosplay.core.text import exact_seconds, listed, nearest, over, plural, quoted, seconds
+from chaosplay.core.text import exact_seconds, listed, lower_first, nearest, over, plural, quoted, seconds
 from chaosplay.engine.model.worst_case import ASSUMING
+from chaosplay.programs.cautions import HELD
 from chaosplay.programs.program import HealthyRun
 from chaosplay.programs.sites import Site
 from chaosplay.results.result import Result
@@ -44,7 +45,6 @@ _MOST_THREADS = 32
 _AS_SLOW = 0.93
 # Besides the incidents: the first healthy call, the worst cases and the twin.
 _FURTHER_RUNS = 6
-_HELD = "The clock was held"
 
 
 class MeasuredWorstCase(NamedTuple):
@@ -186,8 +186,8 @@ class Audit:
         for result in self.results:
             for note in result.facts.notes:
                 # What holds the clock changes from run to run, and one example will do.
-                if note.startswith(_HELD):
-                    notes.setdefault(_HELD, f"In one run, {note[0].lower()}{note[1:]}")
+                if note.startswith(HELD):
+                    notes.setdefault(HELD, f"In one run, {lower_first(note)}")
                 else:
                     notes.setdefault(_without_numbers(note), note)
         cautions = [note for note in notes.values() if note not in self.doubts()]
@@ -288,7 +288,7 @@ class Audit:
     def _tell_if_held(self, result: Result) -> None:
         if result.facts.was_cut_short and not self.was_held:
             self.was_held = True
-            held = [note for note in result.facts.notes if note.startswith(_HELD)]
+            held = [note for note in result.facts.notes if note.startswith(HELD)]
             bound = f"Such a call is watched for {seconds(self.subject.limit)} and no longer."
             self._notify(f"{held[0] if held else 'Time could not be skipped.'} {bound}")
 

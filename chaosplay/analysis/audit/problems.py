@@ -6,7 +6,6 @@ audit knows of its site, and the first that applies names the problem. Problems 
 one.
 """
 
-import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +14,7 @@ from typing import NamedTuple
 from chaosplay.analysis.audit.remedies import Remedy
 from chaosplay.analysis.audit.rows import Cell, Sign
 from chaosplay.analysis.gates.worst_case import time_in_attempts
-from chaosplay.core.text import exact_seconds, listed, over, plural, seconds
+from chaosplay.core.text import exact_seconds, listed, over, plural, seconds, sentence_case
 from chaosplay.core.trace.calls import Call
 from chaosplay.programs.origins import YOU, Place, Retrier
 from chaosplay.programs.sites import Site
@@ -220,7 +219,7 @@ def _of_a_slow_call(seen: _Evidence) -> Cause | None:
         advice = "Wait less between tries, or add a deadline."
         return Cause("long-wait", _line_of(outermost) or seen.settings_place, what, advice)
     if seen.id == "worst-case-too-long":
-        what = _capital(seen.sign.finding.evidence)
+        what = sentence_case(seen.sign.finding.evidence)
         advice = "Shorten the timeouts, or put one deadline around the whole call."
         return Cause("long-worst-case", seen.sign.finding.place or site.place, what, advice)
     advice = f"Set a timeout here, so that all of a call's tries end {seen.within_the_limit}."
@@ -316,18 +315,13 @@ def _as_found(sign: Sign, site: Site | None) -> Cause:
     """A finding that names its cause itself is a problem as it stands."""
     found = sign.finding
     place = found.place or (site.place if site else None)
-    advice = _capital(found.cure.removeprefix("Not tried: "))
-    return Cause(found.id, place, f"{found.title}. {_capital(found.evidence)}", advice)
-
-
-def _capital(text: str) -> str:
-    """Capitalises a sentence, unless it begins with the name of a setting."""
-    return text if re.match(r"\w*[_\d]", text) else text[:1].upper() + text[1:]
+    advice = sentence_case(found.cure.removeprefix("Not tried: "))
+    return Cause(found.id, place, f"{found.title}. {sentence_case(found.evidence)}", advice)
 
 
 def _as_subject(retrier: Retrier) -> str:
     """A package keeps its own spelling at the start of a sentence."""
-    return retrier.name if retrier.name == retrier.by else _capital(retrier.name)
+    return retrier.name if retrier.name == retrier.by else sentence_case(retrier.name)
 
 
 def site_of(sign: Sign, sites: Sequence[Site]) -> Site | None:

@@ -3,7 +3,7 @@
 The model can only play clients of ours. So to predict a program, we build the client that behaves alike:
 
 1. The shim and the server have shown the site's timeout, its retriers and its fallback.
-2. Five incidents show the rest, and `twin_settings.py` writes it all as a table. Where the place of a
+2. A few incidents show the rest, and `twin_settings.py` writes it all as a table. Where the place of a
    deadline is in doubt, there are several.
 3. The twin is the table for which the model best predicts those incidents.
 
@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from chaosplay.analysis.audit.subject import Subject
-from chaosplay.analysis.audit.twin_settings import FALLBACK, Step, Steps, tables_for
+from chaosplay.analysis.audit.twin_settings import FALLBACK, Step, Steps, may_retry_unasked, tables_for
 from chaosplay.analysis.gates.evidence import NoEvidence, was_watched_briefly
 from chaosplay.analysis.gates.worst_case import HANG, HORIZON, Keys, SiteProbes, took
 from chaosplay.core.errors import InputError
@@ -116,7 +116,18 @@ def twin_of(subject: Subject, site: Site | None = None, limit: float = 0.0) -> T
         site = site.joined_with(run.facts.sites[site.id - 1])
     own = [number for number, id in enumerate(healthy.site_of_each_step, 1) if id == site.id]
     own_steps = f"steps {own[0]}-{own[-1]}" if probes.site else ""
-    read_from = Steps(steps["outage"], steps["hopeless"], steps.get("empty"), steps["hang"], steps["trickle"])
+    if may_retry_unasked(site):
+        # This run is not joined to the site, where its one retry would pass for a setting.
+        runs["reset"] = probes.play([{"kind": "reset"}], HORIZON)
+        steps["reset"] = _step_in(runs["reset"], probes)
+    read_from = Steps(
+        steps["outage"],
+        steps["hopeless"],
+        steps.get("empty"),
+        steps["hang"],
+        steps["trickle"],
+        steps.get("reset"),
+    )
     backups: Keys = {name: {} for name in (*subject.base.backups, FALLBACK)}
     twins = []
     for table in tables_for(site, read_from):

@@ -1,6 +1,6 @@
 """Writes what is known of a site as the `[client]` table of its twin.
 
-The timeout, the retriers and the fallback are facts of the site. The rest is read from its calls in five
+The timeout, the retriers and the fallback are facts of the site. The rest is read from its calls in a few
 incidents: the waits between retries, which errors are retried, whether a reply is checked, and its deadlines.
 Only a deadline can end a trickle, but one run cannot show which layers it stands around. So there are several
 tables, the simplest first, and `twin.py` lets the model choose.
@@ -17,6 +17,7 @@ from chaosplay.core.trace.events import PRIMARY
 from chaosplay.programs.origins import Retrier
 from chaosplay.programs.sites import Site
 from chaosplay.scenario.libraries import LIBRARIES, sdk_for
+from chaosplay.scenario.libraries.profile import Library
 
 FALLBACK = "fallback"
 """The name of the backup that stands for another model or vendor."""
@@ -43,6 +44,8 @@ class Steps(NamedTuple):
     empty: Step | None
     hang: Step
     trickle: Step
+    reset: Step | None
+    """It is played only where the SDK may retry a lost connection unasked."""
 
 
 class _Deadlines(NamedTuple):
@@ -53,7 +56,7 @@ class _Deadlines(NamedTuple):
 
 
 def tables_for(site: Site, steps: Steps) -> Iterator[Keys]:
-    keys = _own_settings(site, steps.hang)
+    keys = _own_settings(site, steps)
     outer = [each for each in reversed(site.retriers) if not each.is_sdk]
     retries = [_retry_layer(each, steps) for each in outer if not _only_asks_again(each, steps)]
     is_checked = steps.empty is not None and steps.empty.call.outcome != "wrong"
@@ -72,15 +75,25 @@ def tables_for(site: Site, steps: Steps) -> Iterator[Keys]:
         yield keys | by_chunk | {"layers": [*inner_check, *retries, *outer_check, *fallbacks]}
 
 
-def _own_settings(site: Site, hang: Step) -> Keys:
-    profile = LIBRARIES[sdk_for(site.api) if site.has_sdk else "httpx"]
+def _profile_of(site: Site) -> Library:
+    return LIBRARIES[sdk_for(site.api) if site.has_sdk else "httpx"]
+
+
+def may_retry_unasked(site: Site) -> bool:
+    """Says whether the site's SDK is one that retries a lost connection where no retries are set."""
+    rules = _profile_of(site).retries
+    return bool(rules and rules.unasked) and not any(each.is_sdk for each in site.retriers)
+
+
+def _own_settings(site: Site, steps: Steps) -> Keys:
+    profile = _profile_of(site)
     sdk_tries = [each.tries for each in site.retriers if each.is_sdk]
-    keys: Keys = {"library": profile.name, "stream": site.stream, "timeout": _timeout(site, hang)}
+    keys: Keys = {"library": profile.name, "stream": site.stream, "timeout": _timeout(site, steps.hang)}
     if site.api == "responses":
         keys["api"] = site.api
     if sdk_tries:
         keys["max_retries"] = sdk_tries[0] - 1
-    elif not (profile.retries and profile.retries.unasked):
+    elif not (steps.reset and any(wait.layer == "sdk" for wait in steps.reset.call.retry_waits)):
         keys["max_retries"] = 0
     if site.is_blocking and profile.blocking:
         keys["sync"] = True

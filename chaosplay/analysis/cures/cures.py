@@ -84,7 +84,7 @@ def with_cures(
     if not (findings and result.settings_explain_the_run):
         return findings
     # A cure for a program is tried on that program, and never only on a client that is like it.
-    if result.facts.can_be_probed:
+    if result.facts.has_own_code:
         return findings
     scenario = with_an_end(result)
     requests = result.prediction.requests.high if result.prediction else scenario.load.expected_calls

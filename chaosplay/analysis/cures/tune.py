@@ -28,7 +28,7 @@ from chaosplay.analysis.gates.limits import require_judgeable
 from chaosplay.analysis.gates.measured import judge
 from chaosplay.analysis.gates.verdict import Check, verdict
 from chaosplay.core.jobs import Progress
-from chaosplay.core.text import plural
+from chaosplay.core.text import lower_first, plural
 from chaosplay.core.trace.figures import FIGURES
 from chaosplay.engine.model.cores import Cores
 from chaosplay.engine.model.worst_case import worst_case
@@ -349,4 +349,4 @@ def _both(first: Proposal, second: Proposal) -> str:
     """Joins the words of two changes into one sentence."""
     if not first.edits:
         return second.words
-    return f"{first.words}; {second.words[:1].lower()}{second.words[1:]}"
+    return f"{first.words}; {lower_first(second.words)}"

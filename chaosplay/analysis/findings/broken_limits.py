@@ -84,7 +84,7 @@ def _worst_case_too_long(case: Case, lost: list[Call]) -> Evidence | None:
     if not check:
         return None
     limit = exact_seconds(check.limit)
-    if case.result.facts.can_be_probed:
+    if case.result.facts.has_own_code:
         return Evidence(f"a call took {check.figure} ({check.note}), and the limit is {limit}.", 1)
     assume = case.limits.assumption
     worst = case.result.worst_case

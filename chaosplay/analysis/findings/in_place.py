@@ -6,25 +6,20 @@ from chaosplay.core.text import plural
 from chaosplay.core.trace.calls import Call
 
 
-def _was_saved(call: Call) -> bool:
-    # A program's call may also have an answer of its own, and say that it fell short.
-    return call.answered and call.reason.startswith("answered by")
-
-
 def saved_by_a_backup(lost: list[Call]) -> str:
     """Returns a sentence on the calls that the primary lost and a backup answered, if there are any."""
-    saved = sum(map(_was_saved, lost))
+    saved = sum(call.answered_by_a_backup for call in lost)
     return f" A backup answered {plural(saved, 'call')}." if saved else ""
 
 
 def usual_cure_for(kind: FindingKind, case: Case, lost: list[Call]) -> str:
     """Returns the kind's usual cure, or the next step where that would add what is already there."""
     client = case.client
-    has_fallen_back = any(_was_saved(call) or call.turned_to_a_fallback for call in lost)
+    has_fallen_back = any(call.answered_by_a_backup or call.turned_to_a_fallback for call in lost)
     has_throttle = any(layer.makes_calls_queue for layer in client.layers)
     match kind.id:
         case "provider-down" if has_fallen_back:
-            if all(map(_was_saved, lost)):
+            if all(call.answered_by_a_backup for call in lost):
                 return "nothing, since the backup answers"
             return "fall back to a backup that does not fail with the primary"
         case "out-of-retries" if has_fallen_back:

@@ -132,7 +132,7 @@ def _hopeless_retried(case: Case, lost: list[Call]) -> Evidence | None:
 )
 def _ignores_retry_after(case: Case, lost: list[Call]) -> Evidence | None:
     """A program asked again sooner than the provider had said. That only earns it another 429."""
-    if not (case.is_audited or case.result.facts.can_be_probed):
+    if not (case.is_audited or case.result.facts.has_own_code):
         return None
     early = sum(came_too_soon(*pair) for call in case.calls for pair in call.retries)
     if not early:

@@ -18,7 +18,7 @@ def why_unjudged(result: Result) -> str:
     if faults and not any(isinstance(attempt.met, int) for attempt in attempts):
         return never_met(faults, result.summary.requests)
     server = result.scenario.server
-    if server.calls_a_tool_for_ever and result.facts.can_be_probed and not result.facts.tool_runs:
+    if server.calls_a_tool_for_ever and result.facts.has_own_code and not result.facts.tool_runs:
         tools = listed(reply.tool for reply in server.replies or () if reply.tool)
         return f"No request offered the tool {tools}, so none was called. Name a tool that the program has."
     return ""

@@ -109,7 +109,7 @@ def _judge_amplification(limit: float, result: Result, amplification: float) -> 
 
 def _judge_worst_case(limits: Limits, limit: float, result: Result, reading: Reading) -> Check:
     slowest = reading.durations[-1]
-    if result.facts.can_be_probed:
+    if result.facts.has_own_code:
         return _judge_probed_worst_case(limits, limit, slowest, result.facts)
     guess = result.facts.guessed_grouping
     if not guess:

@@ -143,7 +143,7 @@ def _statements_to_bound(body: "SgNode", place: Place, site: Site) -> list["SgNo
 
 
 def _with_wait_for(files: Files, site: Site, place: Place, limit: int, server: Server) -> Draft:
-    """Wraps the awaited call in `asyncio.wait_for`, which suits `asyncio.run(...)` and Pythons before 3.11."""
+    """Wraps the call in `asyncio.wait_for`, which suits `asyncio.run(...)` and Pythons before 3.11."""
     editor = Editor(files.open(place.file))
     awaited = [items_of(each)[0] for each in editor.file.nodes_at(place.line, ("await",)) if items_of(each)]
     for call in editor.file.nodes_at(place.line, CALLS):

@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 
 from chaosplay.core.trace.events import Ending, LayerActed, Met, Missing, Outcome, WaitSource
 
+BY_A_BACKUP = "answered by"
+"""How the reason of a call begins if a backup has answered it."""
+
 
 @dataclass(slots=True)
 class Attempt:
@@ -130,6 +133,11 @@ class Call:
     def left_running(self) -> bool:
         """Whether a deadline gave up on work that it could not cancel."""
         return bool(self.actions) and any(acted.action == "left_running" for acted in self.actions)
+
+    @property
+    def answered_by_a_backup(self) -> bool:
+        """A program's call may also be degraded with an answer of its own, and say that it fell short."""
+        return self.outcome == "degraded" and self.reason.startswith(BY_A_BACKUP)
 
     @property
     def answered(self) -> bool:

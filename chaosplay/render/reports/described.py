@@ -15,7 +15,7 @@ from chaosplay.analysis.audit.remedies import Remedy
 from chaosplay.analysis.gates.check import Checked
 from chaosplay.analysis.gates.verdict import Check, verdict
 from chaosplay.core.files import beginning_of
-from chaosplay.core.text import plural, seconds
+from chaosplay.core.text import plural, seconds, sentence_case
 from chaosplay.programs.origins import Place
 from chaosplay.render.canvas.lines import plain_text
 from chaosplay.render.reports.audit import case_of
@@ -23,7 +23,6 @@ from chaosplay.render.reports.page import timeline_lines
 from chaosplay.render.reports.report import Item, Picture, Report, Table
 from chaosplay.render.text import audit as words
 from chaosplay.render.text import story
-from chaosplay.render.text.findings import sentence_case
 from chaosplay.render.text.method import method
 from chaosplay.render.text.remedies import hunk_lines
 from chaosplay.render.views.scene import Scene

@@ -69,7 +69,7 @@ def draw_run(scene: Scene, width: int) -> list[Line]:
 def draw_conclusions(scene: Scene, width: int) -> list[Line]:
     """Draws the rest of the page: the findings with their cures, the cautions and the method."""
     result = scene.result
-    lines = findings_lines(scene.findings, width, result.facts.can_be_probed and not result.facts.is_altered)
+    lines = findings_lines(scene.findings, width, result.facts.has_own_code and not result.facts.is_altered)
     # The cautions begin with the doubts, which stand at the top of the page.
     for caution in result.cautions[len(result.doubts) :]:
         lines += wrapped([(caution, "degraded")], width)

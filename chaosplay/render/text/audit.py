@@ -3,7 +3,7 @@
 from chaosplay.analysis.audit.audit import Audit
 from chaosplay.analysis.audit.problems import Problem
 from chaosplay.analysis.audit.rows import Cell, Sign
-from chaosplay.core.text import exact_seconds, listed, number, over, plural, seconds, time_unit
+from chaosplay.core.text import exact_seconds, listed, lower_first, number, over, plural, seconds, time_unit
 from chaosplay.programs.origins import YOU
 from chaosplay.programs.sites import Site
 from chaosplay.render.canvas.lines import Line
@@ -184,7 +184,7 @@ def cure_sentence(sign: Sign, problem: Problem) -> str:
     if problem.remedy:
         return remedy_sentence(problem.remedy, problem.incidents[0])
     advice = problem.cause.advice
-    return sign.finding.cure if sign.finding.cures else f"Not tried: {advice[:1].lower()}{advice[1:]}"
+    return sign.finding.cure if sign.finding.cures else f"Not tried: {lower_first(advice)}"
 
 
 def patch_sentence(audit: Audit) -> str:

@@ -1,11 +1,10 @@
 """Findings and their cures, as lines."""
 
-import re
 import shlex
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from chaosplay.core.text import printable
+from chaosplay.core.text import printable, sentence_case
 from chaosplay.render.canvas.lines import Line, indented, wrapped
 
 if TYPE_CHECKING:
@@ -27,12 +26,6 @@ def _numbers_by_edits(cures: Sequence["Cure"]) -> dict[tuple[str, ...], int]:
 
 def as_flags(edits: Iterable[str]) -> str:
     return printable(shlex.join(word for edit in edits for word in ("--set", edit)))
-
-
-def sentence_case(text: str) -> str:
-    """Capitalises the first word, unless it is a name such as max_retries or p95."""
-    is_a_name = re.match(r"\S*[_\d]", text)
-    return text if is_a_name else text[:1].upper() + text[1:]
 
 
 def finding_title(finding: "Finding") -> Line:

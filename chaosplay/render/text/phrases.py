@@ -7,7 +7,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from chaosplay.core.text import percent, plural, seconds
-from chaosplay.core.trace.calls import Attempt, Backoff, Call
+from chaosplay.core.trace.calls import BY_A_BACKUP, Attempt, Backoff, Call
 from chaosplay.core.trace.events import PRIMARY, Ending
 from chaosplay.core.trace.stats import Summary
 from chaosplay.scenario.faults.fault import Fault
@@ -105,7 +105,7 @@ def outcome_counts(summary: Summary) -> str:
 
 def _degraded_in_words(reason: str) -> str:
     """Says what the caller of a degraded call got, which the word "degraded" does not."""
-    if reason.startswith("answered by"):
+    if reason.startswith(BY_A_BACKUP):
         return "answered by a backup"
     return "gave up and said so" if reason.startswith("gave up") else "fell short and said so"
 
@@ -131,7 +131,7 @@ def call_ending(call: Call) -> CallEnding:
             chunks = f" and {plural(call.chunks, 'chunk')}" if call.chunks else ""
             return CallEnding(f"the call fails{error}{sent}", f"It failed after {took}{chunks}{error}.")
         case "degraded":
-            if call.reason.startswith("answered by"):
+            if call.answered_by_a_backup:
                 return CallEnding(f"the call is {call.reason}", f"In {took} it was {call.reason}.")
             said = f"with no error and no full answer: {call.reason}"
             return CallEnding(f"the call ends {said}", f"It ended in {took} {said}.")

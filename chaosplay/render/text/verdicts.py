@@ -42,7 +42,7 @@ def checked_lines(checked: Checked, width: int) -> list[Line]:
     lines += check_lines(checked.checks, width)
     for text, role in _remarks(checked, result):
         lines += wrapped([(f"  {text}", role)], width, indent=4)
-    for line in findings_lines(checked.findings, width - 2, result.facts.can_be_probed):
+    for line in findings_lines(checked.findings, width - 2, result.facts.has_own_code):
         lines.append([("  ", "text"), *line])
     if checked.status == "fail" and checked.again:
         lines.append([("  See them again with:", "text")])

@@ -44,7 +44,7 @@ def badge_of(call: Call) -> Badge:
     """Tells a call that a backup rescued from one that gave up, though both count as degraded."""
     if call.outcome is None:
         return Badge("", "running")
-    if call.outcome == "degraded" and call.reason.startswith("answered by"):
+    if call.answered_by_a_backup:
         return Badge(MARKS["degraded"], "backup")
     if call.outcome == "degraded" and not call.answered:
         return Badge(GAVE_UP_MARK, "gave up")

@@ -226,7 +226,7 @@ def _bound(value: float | None) -> Piece:
 
 def worst_case_lines(result: Result) -> list[Line]:
     """Gives the worst case under each assumption, where the client's settings are known well enough."""
-    if result.facts.can_be_probed:
+    if result.facts.has_own_code:
         # Its worst case is measured, and no formula gives it.
         return []
     guess = result.facts.guessed_grouping

@@ -3,6 +3,7 @@
 from chaosplay.core.keys import values
 from chaosplay.core.keys.table import key
 from chaosplay.core.pysource import Source
+from chaosplay.core.trace.calls import BY_A_BACKUP
 from chaosplay.scenario.layers.call import Caller, CallError, CallStep, Reply
 from chaosplay.scenario.layers.error_filter import on_key, takes, write_test
 from chaosplay.scenario.layers.layer import Assumed, Cost, Stateless, Surroundings, Wrapper
@@ -52,7 +53,7 @@ class Fallback(Stateless):
                 return Reply("", finished=False, degraded=f"gave up after {cause}", gave_up=True)
             step.note("fallback", self.to or "")
             reply = await backup(step)
-            return reply._replace(degraded=f'answered by backup "{self.to}" after {cause}')
+            return reply._replace(degraded=f'{BY_A_BACKUP} backup "{self.to}" after {cause}')
 
         return call
 

@@ -32,7 +32,7 @@ class FindingsDialog(TextDialog):
 def _draw(scene: Scene, is_final: bool, width: int) -> list[Line]:
     result = scene.result
     # A client that is judged by playing it has nothing to show before that.
-    if result.facts.can_be_probed and not result.begun:
+    if result.facts.has_own_code and not result.begun:
         return [[("Your program has not run yet. Press r.", "text")]]
     lines: list[Line] = []
     if result.begun and result.is_measured:

@@ -6,7 +6,7 @@ from chaosplay.analysis.changes.drafts import Draft, as_toml
 from chaosplay.analysis.changes.moves.move import HEADROOM, Drafts, move
 from chaosplay.analysis.changes.moves.time_limits import with_time_for
 from chaosplay.analysis.changes.situation import Situation, round_up
-from chaosplay.core.text import seconds
+from chaosplay.core.text import lower_first, seconds
 
 
 @move
@@ -20,7 +20,7 @@ def stream_the_answer(now: Situation) -> Drafts:
     streaming = replace(now, scenario=now.scenario.model_copy(update={"client": streamed.client}))
     for reply in streaming.answering_replies():
         if draft := with_time_for(reply, streaming):
-            yield draft.called(f"Stream the answer, and {draft.words[0].lower()}{draft.words[1:]}")
+            yield draft.called(f"Stream the answer, and {lower_first(draft.words)}")
 
 
 def raise_the_gateways_limit(now: Situation) -> Drafts:
@@ -40,7 +40,7 @@ def raise_the_gateways_limit(now: Situation) -> Drafts:
         # The client must wait that long too.
         draft = with_time_for(reply, now) or now.draft
         if draft.words:
-            words += f". In the client: {draft.words[0].lower()}{draft.words[1:]}"
+            words += f". In the client: {lower_first(draft.words)}"
         edits = tuple(f"server.gateway.{name}={as_toml(limit)}s" for name, limit in raised.items())
         yield Draft(draft.client, words, edits)
 

@@ -10,7 +10,8 @@ from chaosplay.core.trace.trace import Trace
 from chaosplay.engine.model.simulation import Change
 from chaosplay.results.result import Result
 from chaosplay.results.saved import load_run
-from tests.support.advice import cured
+from chaosplay.scenario.document import Document
+from tests.support.advice import cured, real
 from tests.support.scenarios import HANG, ROOT, deadline, keys_of, play, preset_run, retry, status
 
 SOUND = {
@@ -167,7 +168,7 @@ def test_the_released_ids_stay():
     assert set(released.split()) <= KINDS.keys()
 
 
-@pytest.mark.parametrize("fault", [status(503), status(429, code="insufficient_quota"), {"kind": "garbage"}])
+@pytest.mark.parametrize("fault", [status(401), status(429, code="insufficient_quota")])
 def test_where_nothing_helps_the_finding_says_so(fault):
     (finding,) = cured(play(fault, **SOUND))
     assert (finding.tried, finding.edits, finding.effect) == (True, [], None)
@@ -205,3 +206,15 @@ def test_advice_follows_knobs_that_were_turned_during_the_run():
 def test_a_run_saved_by_the_first_release_gets_findings_too():
     result = load_run(ROOT / "tests" / "released" / "v1-run.json")
     assert any(finding.lost_calls for finding in findings_of(result))
+
+
+@pytest.mark.parametrize("fault", [status(529), {"kind": "garbage"}])
+def test_where_no_client_could_get_an_answer_the_cure_is_a_second_provider(fault):
+    server = {"delay": {"p50": 0.1, "p95": 0.2}, "price": {"input": 1, "output": 2}}
+    before = play(fault, server=server, **SOUND)
+    (finding,) = cured(before)
+    (cure,) = finding.cures
+    assert cure.side == "provider"
+    after = Document.of(before.scenario.to_dict()).adjusted(cure.edits).scenario
+    assert after.backups["spare"] == after.server.model_copy(update={"faults": ()})
+    assert real(after, seed=1).calls[0].answered_by_a_backup

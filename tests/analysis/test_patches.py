@@ -12,8 +12,9 @@ import pytest
 from chaosplay.analysis.patches import retries
 from chaosplay.analysis.patches.checks import check_drafts
 from chaosplay.analysis.patches.deadlines import OtherSite, deadline_drafts
-from chaosplay.analysis.patches.editing import NoSafeEdit
+from chaosplay.analysis.patches.editing import Editor, NoSafeEdit
 from chaosplay.analysis.patches.files import Files, diff_between
+from chaosplay.analysis.patches.one_run import diff_that_sets
 from chaosplay.analysis.patches.spellings import with_settings
 from chaosplay.analysis.patches.timeouts import Settings, Tries, choices
 from chaosplay.programs.origins import Place, Retrier
@@ -233,3 +234,22 @@ def test_run_cures_a_program_whose_timeout_is_too_short():
 
 def test_a_patch_is_for_a_program():
     assert "for your own program" in said(invoke("audit", "--patch=fix.diff", status=2))
+
+
+def test_a_name_is_imported_beside_a_star():
+    site_in("from tenacity import *\n")
+    editor = Editor(NO_FILES.open("app.py"))
+    editor.import_name("tenacity", "retry_if_exception")
+    assert editor.text == "from tenacity import *\nfrom tenacity import retry_if_exception\n"
+
+
+def test_overrides_at_sites_that_share_a_client_are_one_edit():
+    site = site_in("c = OpenAI()\n")
+    diff = diff_that_sets([(site, 9, None), (site._replace(id=2, model="other"), 9, None)])
+    assert "+c = OpenAI(timeout=9)" in diff
+
+
+def test_overrides_are_no_diff_unless_each_is_an_edit():
+    site = site_in("d = make_client()\nc = OpenAI()\n", line=2)
+    hidden = site_in("d = make_client()\nc = OpenAI()\n", line=1, library="openai", is_installed=True)
+    assert diff_that_sets([(site, 9, None), (hidden, 9, None)]) == ""

@@ -165,6 +165,20 @@ def test_a_closed_pipe_is_quiet_and_keeps_the_verdict(words, status):
 
 @pytest.mark.thorough
 @posix_only
+@pytest.mark.parametrize(
+    "words",
+    [["run", "deadline"], ["run", "deadline", "--libraries"], ["sweep", "deadline", "client.timeout"]],
+)
+def test_a_closed_pipe_costs_no_report(words):
+    reader, writer = os.pipe()
+    os.close(reader)
+    subprocess.run([*COMMAND, *words, "--report", "report.txt"], stdout=writer, check=True)
+    os.close(writer)
+    assert os.path.getsize("report.txt") > 0
+
+
+@pytest.mark.thorough
+@posix_only
 @pytest.mark.parametrize(("clock", "status"), [("instant", 0), ("real", 2)])
 def test_few_open_files_stop_a_real_run_with_the_reason_and_never_a_virtual_one(clock, status):
     settings = [

@@ -1,3 +1,4 @@
+import json
 import shlex
 import sys
 from pathlib import Path
@@ -150,3 +151,19 @@ async def test_a_fault_follows_its_site_to_the_line_that_a_patch_moves_it_to(use
     await user.press("c")
     await user.sees("check_reply")
     assert Path("app.py").read_text() == written
+
+
+@pytest.mark.thorough
+@using(lambda: ChaosApp(Playground(Session(Document.of({}, "mine"), "real", program=script("print(ask())")))))
+async def test_a_run_that_nothing_predicts_can_be_saved(user):
+    await user.press("r")
+    await user.until(lambda: user.session.result.complete)
+    await user.press("W", "enter")
+    await user.until(Path("mine.json").exists)
+    assert json.loads(Path("mine.json").read_text())["prediction"] is None
+
+
+@using(lambda: playing("print(ask())"))
+async def test_a_scenario_can_be_opened_though_o_shows_the_output(user):
+    await user.press("ctrl+o")
+    await user.sees("Open a scenario")

@@ -104,6 +104,8 @@ class Audit:
         self._only_at: Container[int] | None = None
         self.was_held = False
         """Whether a call was cut short because time could not be skipped."""
+        self.curing = ""
+        """What is being tried on the program, once the incidents have been judged."""
         self.is_done = False
 
         subject.limit = limit or _USUAL_WATCH
@@ -198,9 +200,7 @@ class Audit:
         return cautions
 
     def state(self) -> str:
-        if self.problems:
-            return f"trying cures on {plural(len(self.problems), 'problem')}"
-        return f"{self.verdicts.total()} of {plural(len(self.rows), 'incident')} judged"
+        return self.curing or f"{self.verdicts.total()} of {plural(len(self.rows), 'incident')} judged"
 
     def command_for(self, cell: Cell) -> str:
         """Returns the command that opens that incident at that site in the playground."""

@@ -23,7 +23,7 @@ class Draft:
     client: Client
     words: str = ""
     provider_edits: tuple[str, ...] = ()
-    """Assignments on the provider's side, which only whoever runs that side can make."""
+    """Assignments on the provider's side, such as a gateway's limit or a second provider."""
 
     def called(self, words: str) -> "Draft":
         return replace(self, words=words)

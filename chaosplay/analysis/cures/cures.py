@@ -12,6 +12,7 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
+from chaosplay.analysis.changes.moves.move import Move
 from chaosplay.analysis.changes.situation import Situation
 from chaosplay.analysis.cures.effects import (
     Context,
@@ -211,7 +212,10 @@ class CureFinder:
                     yield self._with_cures(finding, [earlier])
                     return
 
-        tried = self._try_the_moves(finding)
+        kind = KINDS[finding.id]
+        tried = self._try(kind.moves)
+        if kind.last_resort and not any(is_cured(finding, before, each.trial) for each in tried):
+            tried += self._try([kind.last_resort])
         helping = [each for each in tried if is_cured(finding, before, each.trial)]
         helping.sort(key=lambda each: self._rank(finding, each, is_minor))
         wanted = 1 if is_minor else MOST_CURES
@@ -229,10 +233,10 @@ class CureFinder:
             reason = _why_nothing_helps(finding, len(tried), self._search.scenario)
             yield replace(finding, cure=reason, tried=True)
 
-    def _try_the_moves(self, finding: Finding) -> list[_Tried]:
+    def _try(self, moves: Iterable[Move]) -> list[_Tried]:
         search = self._search
         now = Situation(search.scenario, search.limits, self._before.baseline)
-        proposed = list(proposals(now, KINDS[finding.id].moves, search.scenario))
+        proposed = list(proposals(now, moves, search.scenario))
         if self._client_only:
             proposed = [each for each in proposed if not each.changes_the_provider]
         trials = search.play(proposed, [self._draw])
@@ -324,7 +328,7 @@ def _why_nothing_helps(finding: Finding, tried: int, scenario: Scenario) -> str:
     if KINDS[finding.id].harm == Harm.BEYOND_THE_CLIENT:
         if scenario.backups:
             return "No setting of the client helps."
-        return "No setting of the client gets an answer. Only a backup could: try --set 'backups.spare={}'."
+        return f"No setting of the client gets an answer. To get one, {KINDS[finding.id].usual_cure}."
     if tried > 1:
         return f"None of the {tried} changes tried helps without making something else worse."
     return "No change to the client helps without making something else worse."

@@ -1,6 +1,6 @@
 """The findings for calls that failed or never ended. `causes` says which calls belong to which."""
 
-from chaosplay.analysis.changes.moves.fallbacks import fall_back
+from chaosplay.analysis.changes.moves.fallbacks import add_a_backup, fall_back
 from chaosplay.analysis.changes.moves.layers import move_a_layer
 from chaosplay.analysis.changes.moves.load import (
     add_a_breaker,
@@ -536,6 +536,7 @@ def _unanswered(lost: list[Call]) -> float:
     bound_the_call,
     harm=Harm.BEYOND_THE_CLIENT,
     figure="max",
+    last_resort=add_a_backup,
 )
 def _provider_down(case: Case, lost: list[Call]) -> Evidence | None:
     """Every request fails, for good. Only a backup can answer, but the client decides how long it waits."""

@@ -70,6 +70,8 @@ class FindingKind(NamedTuple):
     """The figure that a slide shows large, when this is its first finding."""
     direct_move: Move | None = None
     """The move that mends the very thing named. Its cure leads those that only work around it."""
+    last_resort: Move | None = None
+    """A move that is tried only if none of the others helps."""
 
     @property
     def about(self) -> str:
@@ -87,11 +89,12 @@ def finding(
     harm: Harm = Harm.LOST_CALLS,
     figure: str = "answered",
     direct_move: Move | None = None,
+    last_resort: Move | None = None,
 ) -> Callable[[Detector], Detector]:
     """Registers a detector, which is given the calls that it cost. With LOST_CALLS it needs some to run."""
 
     def register(detect: Detector) -> Detector:
-        KINDS[id] = FindingKind(id, title, harm, usual_cure, moves, detect, figure, direct_move)
+        KINDS[id] = FindingKind(id, title, harm, usual_cure, moves, detect, figure, direct_move, last_resort)
         return detect
 
     return register

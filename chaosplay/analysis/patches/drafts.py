@@ -7,10 +7,9 @@ from typing import NamedTuple
 from chaosplay.analysis.patches import retries
 from chaosplay.analysis.patches.checks import check_drafts
 from chaosplay.analysis.patches.deadlines import OtherSite, deadline_drafts, rounded
-from chaosplay.analysis.patches.editing import NoSafeEdit
 from chaosplay.analysis.patches.files import Draft, Files, where_safe
 from chaosplay.analysis.patches.long_waits import without_long_waits
-from chaosplay.analysis.patches.spellings import with_settings
+from chaosplay.analysis.patches.spellings import with_settings_at_each
 from chaosplay.analysis.patches.timeouts import Settings, assumption
 from chaosplay.programs.sites import Site
 from chaosplay.scenario.server import Server
@@ -79,17 +78,6 @@ def _with_settings(now: Situation, settings: Settings) -> Draft:
     if settings.timeout is not None:
         clients += [site.fallback.client for site in now.sites if site.fallback and site.fallback.client]
         clients = [each for each in clients if not each.timeout or each.timeout > settings.timeout]
-    # From the last line up, so that no edit moves a line that another has yet to find.
-    clients.sort(key=lambda each: (each.built or each.line_of_the_call or ("", 0))[:2], reverse=True)
-    files = now.files
-    for client in {(each.built or each.line_of_the_call, each.model): each for each in clients}.values():
-        try:
-            files = with_settings(files, client, settings.timeout, settings.retries)
-        except NoSafeEdit:
-            # Two sites may share a client, which then has the settings already.
-            if files is now.files:
-                raise
-    if files is now.files:
-        raise NoSafeEdit
+    files = with_settings_at_each(now.files, [(each, settings.timeout, settings.retries) for each in clients])
     assumes = what_a_timeout_assumes(settings, now.sites, now.server)
     return Draft(settings.words, files, settings.assignments, assumes, guards_of(settings))

@@ -8,6 +8,10 @@ from chaosplay.analysis.patches.editing import Editor, NoSafeEdit, unified_diff
 from chaosplay.programs.source import SourceFile, parsed, source_file
 
 
+class NothingToChange(NoSafeEdit):
+    """The file already says what the edit would make it say."""
+
+
 class Files:
     def __init__(self, patched: Mapping[str, str]) -> None:
         self.patched = dict(patched)
@@ -25,7 +29,7 @@ class Files:
 
     def with_edits(self, editor: Editor) -> "Files":
         if editor.text == editor.file.text:
-            raise NoSafeEdit
+            raise NothingToChange
         return Files(self.patched | {editor.file.name: editor.text})
 
 

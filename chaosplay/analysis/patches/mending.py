@@ -54,7 +54,12 @@ def cure(audit: Audit, wants_a_patch: bool = False) -> None:
     for problem in audit.problems:
         can_be_set = drafts.SLOW + (drafts.OF_SDK_RETRIES if wants_a_patch else ())
         if not (why_none or problem.remedy) and problem.sites and problem.cause.id in can_be_set:
+            audit.curing = _trying_to_cure(problem)
             problem.remedy = mender.by_override(problem)
+
+
+def _trying_to_cure(problem: Problem) -> str:
+    return f"trying cures for {problem.cause.id} at {problem.cause.place or problem.sites[0].name}"
 
 
 def _why_nothing_can_be_tried(audit: Audit) -> str:
@@ -109,6 +114,7 @@ class _Mender:
             files, remedies = self._grow(curable)
             if not files.patched:
                 break
+            self._audit.curing = "playing every incident against the patched program"
             whole = self._audit.again(self._with_files(files))
             spoiled = self._spoiled_in(whole)
             left = {each: incidents for each in remedies if (incidents := self._still_in(whole, each))}
@@ -145,6 +151,7 @@ class _Mender:
         files = Files({})
         remedies: dict[Problem, Remedy] = {}
         for problem in problems:
+            self._audit.curing = _trying_to_cure(problem)
             if files.patched and (after := self._trial(self._with_files(files), problem, ())):
                 remedies[problem] = self._remedy(_CURED_TOO, problem, after)
                 continue

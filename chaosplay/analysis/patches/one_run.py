@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from chaosplay.analysis.audit.audit import Audit
@@ -16,7 +16,7 @@ from chaosplay.analysis.gates.evidence import NoEvidence
 from chaosplay.analysis.patches.editing import NoSafeEdit
 from chaosplay.analysis.patches.files import Files, diff_between
 from chaosplay.analysis.patches.mending import cure
-from chaosplay.analysis.patches.spellings import with_settings
+from chaosplay.analysis.patches.spellings import SiteSettings, with_settings, with_settings_at_each
 from chaosplay.analysis.patches.timeouts import Settings
 from chaosplay.core.errors import InputError
 from chaosplay.programs.program import HealthyRun, Program
@@ -125,20 +125,11 @@ def _ways_to_set(program: Program, site: Site, settings: Settings) -> Iterator[t
     yield replace(program, overrides=(Override(str(site.place or ""), *settings),)), ""
 
 
-def diff_that_sets(settings: Iterable[tuple[Site, float | None, int | None]]) -> str:
+def diff_that_sets(settings: Sequence[SiteSettings]) -> str:
     """Returns the diff that gives each site its timeout and retries, or nothing if no edit is safe."""
-    files = Files({})
-    # From the foot of a file upwards, so that no edit moves the line of a later one.
-    for site, timeout, retries in sorted(settings, key=_line_to_edit, reverse=True):
-        if timeout == math.inf:
-            return ""
-        try:
-            files = with_settings(files, site, timeout, retries)
-        except NoSafeEdit:
-            return ""
-    return diff_between(Files({}), files)
-
-
-def _line_to_edit(setting: tuple[Site, float | None, int | None]) -> int:
-    place = setting[0].built or setting[0].place
-    return place.line if place else 0
+    if any(timeout == math.inf for _, timeout, _ in settings):
+        return ""
+    try:
+        return diff_between(Files({}), with_settings_at_each(Files({}), settings))
+    except NoSafeEdit:
+        return ""

@@ -1,11 +1,12 @@
 """Sets a client's timeout and retries in the user's source, in the words of its library."""
 
+import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from chaosplay.analysis.patches.editing import Editor, NoSafeEdit, Options, items_of, option_in
-from chaosplay.analysis.patches.files import Files
+from chaosplay.analysis.patches.files import Files, NothingToChange
 from chaosplay.core.text import number
 from chaosplay.programs.origins import Place
 from chaosplay.programs.sites import Site
@@ -70,6 +71,10 @@ _CALLS = {
 _OTHER_NAMES = {"timeout": ("request_timeout", "default_request_timeout")}
 
 
+SiteSettings = tuple[Site, float | None, int | None]
+"""A site, with the timeout and the retries that its client is to have."""
+
+
 class _Found(NamedTuple):
     file: SourceFile
     call: "SgNode"
@@ -91,6 +96,25 @@ def with_settings(files: Files, client: Site, timeout: float | None, retries: in
             options = _with(options, spelling.retries, str(retries + spelling.counts_the_first_try))
         set_options_of(editor, call, options, spelling.argument, spelling in _CALLS[client.language])
     return files.with_edits(editor)
+
+
+def with_settings_at_each(files: Files, wanted: Sequence[SiteSettings]) -> Files:
+    """Returns the files with settings on several clients. Raises NoSafeEdit if one cannot take them."""
+    once = {(_where_built(site), site.model, timeout, retries): site for site, timeout, retries in wanted}
+    edited = files
+    # From the last line up, so that no edit moves a line that another has yet to find.
+    for (*_, timeout, retries), site in sorted(once.items(), key=lambda each: each[0][0], reverse=True):
+        # Two sites may share a client, which then has the settings already.
+        with contextlib.suppress(NothingToChange):
+            edited = with_settings(edited, site, timeout, retries)
+    if edited is files:
+        raise NoSafeEdit
+    return edited
+
+
+def _where_built(client: Site) -> tuple[str, int]:
+    place = client.built or client.line_of_the_call
+    return (place.file, place.line) if place else ("", 0)
 
 
 def set_options_of(

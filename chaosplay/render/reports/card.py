@@ -91,7 +91,7 @@ def problem_lines(audit: Audit, problem: Problem, width: int) -> list[Line]:
     seen_in = words.incidents_of(problem)
     if excuse := words.why_only_a_warning(audit, worst.cell):
         seen_in += f"; it {excuse}"
-    lines = wrapped([*what, (f" ({seen_in})", "dim")], width, _INDENT)
+    lines = wrapped([*what, (f" ({seen_in}) [{problem.cause.id}]", "dim")], width, _INDENT)
     if standing := words.standing_sentence(audit, problem):
         lines += wrapped([spaces(_INDENT), (standing, role)], width, _INDENT)
     if verdict == "accepted" and not audit.patch:

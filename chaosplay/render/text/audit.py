@@ -3,7 +3,17 @@
 from chaosplay.analysis.audit.audit import Audit
 from chaosplay.analysis.audit.problems import Problem
 from chaosplay.analysis.audit.rows import Cell, Sign
-from chaosplay.core.text import exact_seconds, listed, lower_first, number, over, plural, seconds, time_unit
+from chaosplay.core.text import (
+    exact_seconds,
+    listed,
+    lower_first,
+    number,
+    over,
+    plural,
+    printable,
+    seconds,
+    time_unit,
+)
 from chaosplay.programs.origins import YOU
 from chaosplay.programs.sites import Site
 from chaosplay.render.canvas.lines import Line
@@ -36,6 +46,8 @@ def tally(audit: Audit) -> Line:
     counts = audit.verdicts
     said = ", ".join(f"{counts[name]} {name}" for name in _VERDICTS if counts[name])
     runs = plural(audit.subject.runs, "run")
+    if audit.curing and not audit.is_done:
+        return [(f"Incidents: {said}.", "text!"), (f" Now {printable(audit.curing)}.", "dim")]
     if not audit.is_done:
         return [(f"{said} so far. {runs} done." if said else f"{runs} done.", "dim")]
     if audit.passed:
@@ -98,12 +110,12 @@ def site_cells(audit: Audit, site: Site) -> list[str]:
         str(site.place) if site.place else site.name,
         (site.place.function if site.place else "") or (site.api if site.place else ""),
         "none" if site.has_no_timeout else timeout,
-        _retries_of(site, "none" if audit.has_probes else "none seen"),
+        _tries_at(site, "none" if audit.has_probes else "none seen"),
         worst.in_words(audit.assume) if worst else unmeasured,
     ]
 
 
-def _retries_of(site: Site, if_none: str) -> str:
+def _tries_at(site: Site, if_none: str) -> str:
     """Lists who tries how often, outermost first."""
     tries = []
     for each in site.retriers:

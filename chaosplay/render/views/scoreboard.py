@@ -94,7 +94,23 @@ def _table(scene: Scene, brief: bool, with_prediction: bool) -> _Table:
     if with_prediction:
         sources.append(_predicted_cells(scene, names))
     sources.append(_measured_cells(scene, names, with_total=bool(scene.pinned) or not with_prediction))
-    return _Table([("", "dim"), *((labels[name], "dim") for name in names)], sources, changes)
+    table = _Table([("", "dim"), *((labels[name], "dim") for name in names)], sources, changes)
+    if scene.pinned and result.trace.totals.by_backup:
+        # Without this figure, a fallback would show only its costs.
+        _insert_backups_answers(table, names.index("ok") + 2, scene.pinned, result)
+    return table
+
+
+def _insert_backups_answers(table: _Table, at: int, earlier: Result, later: Result) -> None:
+    before, after = earlier.trace.totals.by_backup, later.trace.totals.by_backup
+    table.labels.insert(at, ("by backup", "dim"))
+    first, *predictions, last = table.sources
+    first.insert(at, (shown("ok", before), "text"))
+    for each in predictions:
+        each.insert(at, ("–", "faint"))
+    last.insert(at, (shown("ok", after), "text!"))
+    if table.changes:
+        table.changes.insert(at, difference("ok", before, after))
 
 
 def _has_attempts_that_never_arrived(result: Result) -> bool:

@@ -12,6 +12,7 @@ from chaosplay.analysis.audit.incidents import battery
 from chaosplay.analysis.audit.users_program import subject_for
 from chaosplay.analysis.findings.findings import findings_of
 from chaosplay.programs.program import Program
+from chaosplay.render.code.program import python_for
 from chaosplay.render.reports.audit import audit_json
 from chaosplay.scenario.document import checked
 from tests.programs.test_sites import installed_tool, line_of
@@ -367,3 +368,18 @@ def test_an_installed_tool_that_finds_its_home_as_it_is_imported_starts_warm():
     Path("lib/pyvenv.cfg").touch()
     report = audit_json(audited(replace(program, isolate=True), "blip"))
     assert (report["start"], report["why_cold"], report["incidents"][0]["requests"]) == ("warm", None, 1)
+
+
+@pytest.mark.thorough
+def test_geminis_retries_on_a_reused_connection_are_its_sdks():
+    client = {"library": "gemini", "max_retries": 2, "layers": [{"kind": "retry", "retries": 1}]}
+    Path("client.py").write_text(python_for(checked({"client": client})), encoding="utf-8")
+    (site,) = run_of(Program((sys.executable, "client.py")), status(503)).facts.sites
+    assert [(each.name, each.tries) for each in site.retriers] == [("tenacity", 2), ("the SDK", 3)]
+
+
+def test_a_scripted_reply_may_hold_any_letter():
+    base = checked({"server": {"replies": [{"text": "Fine 🙂\x7f", "repeat": True}]}})
+    done = Audit(subject_for(base, script("print(ask())")), battery(["outage"]), with_probes=False).run()
+    assert done.is_judged
+    assert done.cells[0].document.scenario.server.replies == base.server.replies

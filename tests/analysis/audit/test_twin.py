@@ -1,4 +1,4 @@
-"""A twin is a function of a site's facts and five runs. Here our own clients make those runs."""
+"""A twin is a function of a site's facts and a few runs. Here our own clients make those runs."""
 
 import math
 from dataclasses import replace
@@ -51,6 +51,7 @@ class Disguised(Subject):
         {"timeout": 30, "max_retries": 0, "layers": [{"kind": "verify"}, {"kind": "fallback"}]},
         {"timeout": 30, "max_retries": 2, "layers": [retry(retries=1, on="timeouts"), deadline(80)]},
         {"library": "gemini", "timeout": 30},
+        {"library": "gemini", "timeout": 30, "max_retries": 0},
     ],
     ids=[
         *(
@@ -62,7 +63,7 @@ class Disguised(Subject):
             "one for each try",
             "it degrades",
         ),
-        *("a deadline hides a retry", "an SDK that was told nothing"),
+        *("a deadline hides a retry", "an SDK that was told nothing", "one that was told not to retry"),
     ],
 )
 def test_the_twin_has_the_hidden_settings(client):

@@ -2,6 +2,7 @@
 
 from itertools import takewhile
 
+from chaosplay.analysis.changes.drafts import Draft, as_toml, given_keys
 from chaosplay.analysis.changes.moves.move import Drafts, move
 from chaosplay.analysis.changes.moves.time_limits import deadlines_for_one_of
 from chaosplay.analysis.changes.situation import Situation
@@ -11,18 +12,31 @@ from chaosplay.core.text import seconds
 @move
 def fall_back(now: Situation) -> Drafts:
     """When the primary fails, the call has somewhere else to go."""
-    layers = now.client.layers
-    used = {layer.backup for layer in layers}
-    # No error gets past an open refusal, so a backup has to come before it.
-    refusal = next((layer for layer in layers if layer.catches_errors and not layer.backup), None)
+    used = {layer.backup for layer in now.client.layers}
     for name in now.scenario.backups:
         if name not in used:
-            draft = now.draft.add("fallback", inside=refusal, to=name)
+            draft = _falling_back_to(name, now)
             yield draft.called(f'Fall back to backup "{name}"')
             if now.retry_after and now.retrying:
                 # Those layers never read Retry-After, and would only put the backup off.
                 draft = draft.without(*(layer for layer, _ in now.retrying))
                 yield draft.called(f'Fall back to backup "{name}", and drop the outer retries')
+
+
+def add_a_backup(now: Situation) -> Drafts:
+    """No client can make this provider answer. The second one is assumed to be up, and as quick and dear."""
+    if now.scenario.backups:
+        return
+    own = given_keys(now.scenario.server)
+    alike = {name: own[name] for name in ("delay", "chunks", "chunk_interval", "price") if name in own}
+    words = "Add a second provider that stays up, and fall back to it"
+    yield Draft(_falling_back_to("spare", now).client, words, (f"backups.spare={as_toml(alike)}",))
+
+
+def _falling_back_to(backup: str, now: Situation) -> Draft:
+    # No error gets past a layer that gives up and says so, so a backup has to come before it.
+    gives_up = next((layer for layer in now.client.layers if layer.catches_errors and not layer.backup), None)
+    return now.draft.add("fallback", inside=gives_up, to=backup)
 
 
 @move

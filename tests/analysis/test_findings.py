@@ -208,12 +208,11 @@ def test_a_run_saved_by_the_first_release_gets_findings_too():
     assert any(finding.lost_calls for finding in findings_of(result))
 
 
-@pytest.mark.parametrize("fault", [status(529), {"kind": "garbage"}])
+@pytest.mark.parametrize("fault", [status(529), {"kind": "reset"}])
 def test_where_no_client_could_get_an_answer_the_cure_is_a_second_provider(fault):
     server = {"delay": {"p50": 0.1, "p95": 0.2}, "price": {"input": 1, "output": 2}}
     before = play(fault, server=server, **SOUND)
-    (finding,) = cured(before)
-    (cure,) = finding.cures
+    (cure,) = cured(before)[0].cures
     assert cure.side == "provider"
     after = Document.of(before.scenario.to_dict()).adjusted(cure.edits).scenario
     assert after.backups["spare"] == after.server.model_copy(update={"faults": ()})

@@ -147,7 +147,8 @@ def test_a_deadline_leaves_the_other_sites_their_time(others, limits):
     site = site_in(STREAMING.format("print(chunk)"), line=4, stream=True)
     elsewhere = [OtherSite(site._replace(id=2, stack=(Place("app.py", 99),)), each) for each in others]
     texts = [
-        each.files.patched["app.py"] for each in deadline_drafts(NO_FILES, site, 57, True, SERVER, elsewhere)
+        each.files.patched["app.py"]
+        for each in deadline_drafts(NO_FILES, site, 57, True, SERVER, elsewhere.copy)
     ]
     assert [int(limit) for text in texts for limit in re.findall(r"asyncio.timeout\((\d+)", text)] == limits
 

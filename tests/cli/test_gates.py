@@ -161,6 +161,11 @@ def test_tune_finds_settings_that_check_then_passes(library):
     invoke("check", "tail.toml", *given, *(f"--set={each}" for each in tuning["winner"]["assignments"]))
 
 
+def test_the_command_that_tune_offers_keeps_the_seed():
+    report = said(invoke("tune", "thirty-means-ninety", "--set", "gate.max=60", "--seed", "7"))
+    assert report.rstrip().endswith("--seed 7")
+
+
 def test_tune_names_the_limit_that_is_out_of_reach():
     given = ["--set", "gate.success=0.9", "--set", 'server.faults=[{kind="status"}]']
     assert "success is out of reach" in said(invoke("tune", "tail.toml", *given, status=1))

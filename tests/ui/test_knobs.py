@@ -105,6 +105,9 @@ async def test_layers_are_added_moved_and_removed(user):
     assert kinds() == ["retry", "breaker", "deadline"]
     await user.press("]")
     assert kinds() == ["retry", "deadline", "breaker"]
+    shown = user.screen.knobs.knobs
+    await user.press("]")
+    assert user.screen.knobs.knobs == shown
     await user.press("[")
     assert kinds() == ["retry", "breaker", "deadline"]
     await user.press("[")

@@ -166,4 +166,4 @@ async def test_a_run_that_nothing_predicts_can_be_saved(user):
 @using(lambda: playing("print(ask())"))
 async def test_a_scenario_can_be_opened_though_o_shows_the_output(user):
     await user.press("ctrl+o")
-    await user.sees("Open a scenario")
+    await user.sees("A scenario file's path")

@@ -91,7 +91,7 @@ class Drip(Fault):
         return reply._replace(delay=reply.delay + interval * len(reply.chunks)).whole()
 
     def deed(self) -> str:
-        return "sends its reply slowly"
+        return "is slow to write its reply"
 
 
 class Hang(Fault):

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from chaosplay.core.text import seconds
 from chaosplay.programs import sentences
 from chaosplay.programs.notes import Notes
-from chaosplay.programs.program import HealthyRun, Program
+from chaosplay.programs.observed import HealthyRun
+from chaosplay.programs.program import Program
 from chaosplay.programs.runner import ProgramRunner
 from chaosplay.programs.skipping import IN_TRANSIT, SkipLoop
 

@@ -5,8 +5,8 @@ from collections import Counter
 from chaosplay.core.reply_script import ANSWER
 from chaosplay.core.text import plural
 from chaosplay.programs.grouping import CallSteps
+from chaosplay.programs.observed import HealthyRun
 from chaosplay.programs.output import Ended, without_digits
-from chaosplay.programs.program import HealthyRun
 from chaosplay.programs.sites import site_for, sites_of
 from chaosplay.provider.http.dialect import StreamWriter
 

@@ -9,8 +9,8 @@ from chaosplay.core.trace import events as e
 from chaosplay.engine.runner.outcomes import Verdict
 from chaosplay.programs import attempts
 from chaosplay.programs.grouping import CallSteps
+from chaosplay.programs.observed import HealthyRun
 from chaosplay.programs.origins import sender_of
-from chaosplay.programs.program import HealthyRun
 from chaosplay.programs.request_log import ProgramRequest, RequestLog
 from chaosplay.programs.sites import site_for
 from chaosplay.provider.request_ids import RequestId

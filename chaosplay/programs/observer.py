@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from chaosplay.programs.grouping import CallSteps
+from chaosplay.programs.observed import Observed
 from chaosplay.programs.origins import Retrier
-from chaosplay.programs.program import Observed, Program
+from chaosplay.programs.program import Program
 from chaosplay.programs.request_log import ProgramRequest
 from chaosplay.programs.sites import Fallback, Site, joined, retriers_set_in, site_of
 from chaosplay.scenario.server import Server

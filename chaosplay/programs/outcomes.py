@@ -8,8 +8,8 @@ from chaosplay.core.trace.events import PRIMARY, Missing
 from chaosplay.engine.runner.outcomes import Verdict
 from chaosplay.programs.credentials import without_keys
 from chaosplay.programs.grouping import CallSteps
+from chaosplay.programs.observed import HealthyRun
 from chaosplay.programs.output import Ended, Output, without_digits
-from chaosplay.programs.program import HealthyRun
 from chaosplay.programs.request_log import ProgramRequest
 
 _SHOWN = 400

@@ -30,7 +30,8 @@ from chaosplay.programs.clocked import ClockedLauncher
 from chaosplay.programs.credentials import learn_keys_sent, without_keys
 from chaosplay.programs.forms import CommandForm, Form, FunctionForm
 from chaosplay.programs.healthy import healthy_run, rejection_of_our_reply
-from chaosplay.programs.program import HealthyRun, Observed, Program
+from chaosplay.programs.observed import HealthyRun, Observed
+from chaosplay.programs.program import Program
 from chaosplay.programs.runner import Bounds, ProgramRunner
 from chaosplay.programs.scratch import Scratch
 from chaosplay.programs.services import DrivenServiceForm, ServiceForm

@@ -17,11 +17,11 @@ from chaosplay.programs.forms import Form
 from chaosplay.programs.grouping import CallSteps, unlikeliness
 from chaosplay.programs.healthy import rejoinder_in
 from chaosplay.programs.live_call import LiveCall
+from chaosplay.programs.observed import HealthyRun
 from chaosplay.programs.observer import Observer
 from chaosplay.programs.origins import origin_in, places_in
 from chaosplay.programs.outcomes import judge
 from chaosplay.programs.output import Ended, Output
-from chaosplay.programs.program import HealthyRun
 from chaosplay.programs.request_log import ProgramRequest, RequestLog
 from chaosplay.programs.shim.chaosplay_shim.origin import HEADER as ORIGIN_HEADER
 from chaosplay.programs.sites import names_for

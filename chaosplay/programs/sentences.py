@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from chaosplay.core.text import listed, seconds
 from chaosplay.programs.environment import credentials_withheld
 from chaosplay.programs.healthy import HOW_TO_SCRIPT
-from chaosplay.programs.program import HealthyRun, Program
+from chaosplay.programs.observed import HealthyRun
+from chaosplay.programs.program import Program
 
 CHECK_FOR_REAL = "Check with --clock real."
 MORE_TIME = "If it is slow to start, give it longer with --start-timeout."

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from chaosplay.core.trace.calls import Attempt
-from chaosplay.programs.program import Observed
+from chaosplay.programs.observed import Observed
 from chaosplay.programs.sites import Site
 from chaosplay.results.inferred import InferredClient
 

@@ -16,7 +16,8 @@ from chaosplay.engine.live.run import LiveRun
 from chaosplay.engine.model.cores import Heartbeat
 from chaosplay.engine.model.prediction import Prediction
 from chaosplay.engine.model.predictor import predicting
-from chaosplay.programs.program import Observed, Program
+from chaosplay.programs.observed import Observed
+from chaosplay.programs.program import Program
 from chaosplay.results.result import Conditions, Result, changes_in
 from chaosplay.results.versions import installed_versions
 from chaosplay.scenario.schema import Scenario

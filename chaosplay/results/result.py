@@ -14,7 +14,7 @@ from chaosplay.core.trace.trace import Trace
 from chaosplay.engine.model.prediction import Prediction, scheduling_slack
 from chaosplay.engine.model.simulation import Change
 from chaosplay.engine.model.worst_case import WorstCase, worst_case
-from chaosplay.programs.program import Observed
+from chaosplay.programs.observed import Observed
 from chaosplay.programs.sites import Site
 from chaosplay.results.facts import ClientFacts, Known, facts_from
 from chaosplay.results.inferred import InferredClient

@@ -19,7 +19,7 @@ from chaosplay.core.trace.stats import PERCENTILES, Totals
 from chaosplay.core.trace.trace import Trace
 from chaosplay.engine.model.prediction import COUNTS, Prediction, Range
 from chaosplay.engine.model.worst_case import WorstCase
-from chaosplay.programs.program import Observed
+from chaosplay.programs.observed import Observed
 from chaosplay.results.result import Conditions, Result, changes_in
 from chaosplay.scenario.document import checked
 from chaosplay.scenario.schema import VERSION

@@ -4,9 +4,9 @@ import pytest
 
 from chaosplay.core.trace.events import Ending
 from chaosplay.programs.grouping import CallSteps, likeliest_calls, sdk_chains, unlikeliness
+from chaosplay.programs.observed import HealthyRun
 from chaosplay.programs.outcomes import judge
 from chaosplay.programs.output import Ended, Output
-from chaosplay.programs.program import HealthyRun
 from chaosplay.programs.request_log import ProgramRequest
 
 ANSWER = "The whole answer."

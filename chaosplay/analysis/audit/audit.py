@@ -2,37 +2,32 @@
 
 A healthy call comes first, since it shows the sites, and the incidents are fitted to those. Then each
 incident at each site, the probes for the worst cases and the runs for the twins go side by side. What one run
-shows of a site can change another's verdict, so all are judged once more at the end. Any thread may read the
-report as it fills in.
+shows of a site can change another's verdict, so all are judged once more at the end.
 """
 
 import contextlib
-import math
-import re
-import shlex
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 from chaosplay.analysis.audit.incidents import Incident
 from chaosplay.analysis.audit.model_cures import cured_on
-from chaosplay.analysis.audit.problems import Problem, problems_in
-from chaosplay.analysis.audit.remedies import Patch
-from chaosplay.analysis.audit.rows import Cell, Row, signs_in
+from chaosplay.analysis.audit.problems import problems_in
+from chaosplay.analysis.audit.report import AuditReport, MeasuredWorstCase
+from chaosplay.analysis.audit.rows import Cell, signs_in
 from chaosplay.analysis.audit.subject import Subject
-from chaosplay.analysis.audit.twin import Twin, twin_of
-from chaosplay.analysis.audit.verdicts import Judged, Standing, failed_for, judge
+from chaosplay.analysis.audit.twin import twin_of
+from chaosplay.analysis.audit.verdicts import Judged, failed_for, judge
 from chaosplay.analysis.changes.drafts import as_toml, assignments
 from chaosplay.analysis.gates.evidence import NoEvidence, was_watched_briefly
 from chaosplay.analysis.gates.worst_case import HORIZON, attempts_at, probe_of
 from chaosplay.core.errors import InputError
-from chaosplay.core.text import exact_seconds, listed, lower_first, nearest, over, plural, quoted, seconds
+from chaosplay.core.text import exact_seconds, listed, nearest, quoted, seconds
 from chaosplay.engine.model.worst_case import ASSUMING
 from chaosplay.programs.cautions import HELD
-from chaosplay.programs.program import HealthyRun
+from chaosplay.programs.observed import HealthyRun
 from chaosplay.programs.sites import Site
 from chaosplay.results.result import Result
 from chaosplay.scenario.gate import ASSUMPTIONS
@@ -43,27 +38,9 @@ _USUAL_WATCH = 60.0
 _MOST_THREADS = 32
 # A site whose call takes this share of the slowest one's time counts as equally slow.
 _AS_SLOW = 0.93
-# Besides the incidents: the first healthy call, the worst cases and the twin.
-_FURTHER_RUNS = 6
 
 
-class MeasuredWorstCase(NamedTuple):
-    requests: int
-    """The most that one step sent."""
-    seconds: dict[str, float | None]
-    """The longest call under each assumption. None was still running when we stopped watching."""
-    watched: dict[str, float]
-    """For each of those that outlasted it, how long a call was seen to take."""
-
-    def keeps(self, limit: float | None, assumption: str) -> bool:
-        return (self.seconds[assumption] or math.inf) <= (limit or math.inf)
-
-    def in_words(self, assumption: str) -> str:
-        longest = self.seconds[assumption]
-        return over(self.watched[assumption]) if longest is None else seconds(longest)
-
-
-class Audit:
+class Audit(AuditReport):
     def __init__(
         self,
         subject: Subject,
@@ -75,38 +52,15 @@ class Audit:
         strict: bool = False,
         notify: Callable[[str], object] = lambda news: None,
     ) -> None:
-        """Without probes there are no worst cases and no twin. Where it is `strict`, a warning fails."""
-        self.subject = subject
-        self.limit = limit
-        self.assume = assume
+        """Without probes there are no worst cases and no twin. Where it is `strict`, a warning fails.
+
+        It sets the subject up for its own runs, so a subject serves one audit at a time.
+        """
+        super().__init__(subject, incidents, limit, assume, with_probes)
         self.tools = tools
-        self._with_probes = with_probes
         self.strict = strict
         self._notify = notify
-
-        self.rows = [Row(each, [Cell(each, each.document)]) for each in incidents]
-        self.sites: list[Site] = []
-        """Each with all that its runs have shown of it."""
-        self.good_day: Result | None = None
-        self.worst_case: MeasuredWorstCase | None = None
-        """The worst case of the whole call, over all its sites."""
-        self.worst_cases: dict[int, MeasuredWorstCase] = {}
-        """By the id of the site."""
-        self.why_no_worst_case = ""
-        self.twins: dict[int, Twin] = {}
-        """By the id of the site, or under 0 for a client of ours."""
-        self.problems: list[Problem] = []
-        self.patch: Patch | None = None
-        self.standings: dict[Problem, Standing] = {}
-        """With `--accept`, one for each problem that fails."""
-        self.stale: list[str] = []
-        """The entries of that file that no longer apply, in words."""
         self._only_at: Container[int] | None = None
-        self.was_held = False
-        """Whether a call was cut short because time could not be skipped."""
-        self.curing = ""
-        """What is being tried on the program, once the incidents have been judged."""
-        self.is_done = False
 
         subject.limit = limit or _USUAL_WATCH
         subject.on_result = self._tell_if_held
@@ -114,100 +68,6 @@ class Audit:
             replies = tuple(ScriptedReply.model_validate({"tool": tool}) for tool in tools)
             server = subject.base.server.model_copy(update={"replies": replies})
             subject.base = subject.base.model_copy(update={"server": server})
-
-    @property
-    def cells(self) -> list[Cell]:
-        return [cell for row in self.rows for cell in row.cells]
-
-    @property
-    def runs_for_a_site(self) -> int:
-        """Guesses how often a program with one site is run, apart from the trials of cures."""
-        return len(self.rows) + (_FURTHER_RUNS if self._with_probes else 1)
-
-    @property
-    def twin(self) -> Twin | None:
-        """Returns the twin of the first site that holds a conversation, or else of the first site."""
-        ids = [site.id for site in sorted(self.sites, key=lambda site: not site.is_conversation)]
-        return self.twins.get(ids[0] if ids else 0)
-
-    def twin_for(self, cell: Cell) -> Twin | None:
-        return self.twins.get(cell.site.id) if cell.site else self.twin
-
-    def verdict_of(self, problem: Problem) -> str:
-        if standing := self.standings.get(problem):
-            return "accepted" if standing.status == "accepted" else "fail"
-        return "fail" if problem.fails else "warn"
-
-    @property
-    def verdicts(self) -> Counter[str]:
-        return Counter(row.verdict for row in self.rows if row.verdict)
-
-    @property
-    def is_judged(self) -> bool:
-        """Says whether every incident that was played has a verdict, and at least one was played."""
-        return not self.verdicts["unjudged"] and self.verdicts["skipped"] < len(self.rows)
-
-    @property
-    def passed(self) -> bool:
-        return self.is_done and self.is_judged and not self.verdicts["fail"]
-
-    @property
-    def exit_status(self) -> int:
-        if not self.is_judged:
-            return 2
-        return 0 if self.passed else 1
-
-    @property
-    def healthy_problem(self) -> str:
-        """What was wrong even with the healthy call."""
-        return self.subject.healthy.problem if self.subject.healthy else ""
-
-    @property
-    def skips(self) -> bool:
-        clock = self.good_day.conditions.clock if self.good_day else None
-        return not (clock and clock.is_real)
-
-    @property
-    def has_probes(self) -> bool:
-        return self._with_probes and self.skips
-
-    @property
-    def results(self) -> list[Result]:
-        return [each for each in (self.good_day, *(cell.result for cell in self.cells)) if each]
-
-    def doubts(self) -> dict[str, list[Row]]:
-        """Returns the incidents that were not judged, by reason. Reasons that differ in a number are one."""
-        alike: dict[str, list[Row]] = {}
-        for row in self.rows:
-            if row.verdict == "unjudged":
-                alike.setdefault(_without_numbers(row.reason), []).append(row)
-        return {rows[0].reason: rows for rows in alike.values()}
-
-    def cautions(self) -> list[str]:
-        notes: dict[str, str] = {}
-        for result in self.results:
-            for note in result.facts.notes:
-                # What holds the clock changes from run to run, and one example will do.
-                if note.startswith(HELD):
-                    notes.setdefault(HELD, f"In one run, {lower_first(note)}")
-                else:
-                    notes.setdefault(_without_numbers(note), note)
-        cautions = [note for note in notes.values() if note not in self.doubts()]
-        if not self.skips:
-            cautions.append("On the real clock there are no worst cases and no twin.")
-        if self.why_no_worst_case:
-            cautions.append("There are no worst cases and no twin, since their runs could not be judged.")
-        return cautions
-
-    def state(self) -> str:
-        return self.curing or f"{self.verdicts.total()} of {plural(len(self.rows), 'incident')} judged"
-
-    def command_for(self, cell: Cell) -> str:
-        """Returns the command that opens that incident at that site in the playground."""
-        incident = cell.incident
-        source = f"incidents/{incident.name}" if incident.is_built_in else incident.document.source
-        settings = [word for each in cell.assignments for word in ("--set", each)]
-        return shlex.join(["chaosplay", source, *settings, *self.subject.flags()])
 
     def run(self, then: Callable[["Audit"], object] = lambda audit: None) -> "Audit":
         """`then` may try cures, while the subject is still ready for more runs."""
@@ -435,7 +295,3 @@ class Audit:
                 # A deadline for all the sites belongs where the program first leads to them.
                 found = replace(found, place=cell.site.stack[0])
             cell.judged = failed._replace(findings=(found, *cell.judged.findings))
-
-
-def _without_numbers(text: str) -> str:
-    return re.sub(r"\d+", "", text)

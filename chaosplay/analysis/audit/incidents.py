@@ -14,7 +14,7 @@ from chaosplay.analysis.changes.drafts import as_toml
 from chaosplay.core.errors import InputError
 from chaosplay.core.reply_script import Asked, header
 from chaosplay.core.text import nearest, quoted
-from chaosplay.programs.program import HealthyRun
+from chaosplay.programs.observed import HealthyRun
 from chaosplay.programs.sites import Site
 from chaosplay.scenario import presets
 from chaosplay.scenario.document import Document

@@ -16,7 +16,8 @@ from chaosplay.core.clock.spec import SKIP, Clock
 from chaosplay.core.errors import InputError
 from chaosplay.core.jobs import Cancelled, Progress, Stage
 from chaosplay.core.reply_script import OWN_MODEL
-from chaosplay.programs.program import HealthyRun, Program
+from chaosplay.programs.observed import HealthyRun
+from chaosplay.programs.program import Program
 from chaosplay.programs.sites import Site
 from chaosplay.results.play import play
 from chaosplay.results.result import Result

@@ -8,7 +8,8 @@ from chaosplay.analysis.audit.subject import OwnClient, Subject
 from chaosplay.analysis.gates.evidence import NoEvidence
 from chaosplay.core.clock.spec import SKIP, Clock
 from chaosplay.core.errors import InputError
-from chaosplay.programs.program import HealthyRun, Program
+from chaosplay.programs.observed import HealthyRun
+from chaosplay.programs.program import Program
 from chaosplay.results.play import followed
 from chaosplay.results.result import Result
 from chaosplay.scenario.gate import Limits

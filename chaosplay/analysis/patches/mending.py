@@ -30,7 +30,8 @@ from chaosplay.analysis.patches.deadlines import OtherSite
 from chaosplay.analysis.patches.files import Draft, Files, diff_between
 from chaosplay.analysis.patches.timeouts import Settings, Tries, choices
 from chaosplay.core.errors import InputError
-from chaosplay.programs.program import HealthyRun, Program
+from chaosplay.programs.observed import HealthyRun
+from chaosplay.programs.program import Program
 from chaosplay.programs.shim.chaosplay_shim.settings import Override
 from chaosplay.programs.sites import Site
 

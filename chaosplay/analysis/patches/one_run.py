@@ -19,7 +19,8 @@ from chaosplay.analysis.patches.mending import cure
 from chaosplay.analysis.patches.spellings import SiteSettings, with_settings, with_settings_at_each
 from chaosplay.analysis.patches.timeouts import Settings
 from chaosplay.core.errors import InputError
-from chaosplay.programs.program import HealthyRun, Program
+from chaosplay.programs.observed import HealthyRun
+from chaosplay.programs.program import Program
 from chaosplay.programs.shim.chaosplay_shim.settings import Override
 from chaosplay.programs.sites import Site
 from chaosplay.results.result import Result

@@ -7,8 +7,8 @@ import pytest
 
 from chaosplay.analysis.audit.subject import Subject
 from chaosplay.analysis.audit.twin import twin_of
+from chaosplay.programs.observed import HealthyRun, Observed
 from chaosplay.programs.origins import Retrier
-from chaosplay.programs.program import HealthyRun, Observed
 from chaosplay.programs.sites import Site
 from chaosplay.results.play import play
 from chaosplay.scenario.document import checked

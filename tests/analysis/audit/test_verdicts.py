@@ -7,7 +7,7 @@ import pytest
 import chaosplay
 from chaosplay.analysis.audit.verdicts import judge
 from chaosplay.analysis.findings.registry import Severity
-from chaosplay.programs.program import Observed
+from chaosplay.programs.observed import Observed
 from tests.support.scenarios import HANG, deadline, keys_of, retry, status
 
 VERIFY = {"kind": "verify"}

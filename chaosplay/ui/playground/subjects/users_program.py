@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from chaosplay.core.clock.spec import REAL, SKIP, Clock, next_speed
 from chaosplay.core.errors import InputError
 from chaosplay.engine.model.prediction import Prediction
-from chaosplay.programs.program import Observed, Program
+from chaosplay.programs.observed import Observed
+from chaosplay.programs.program import Program
 from chaosplay.programs.sites import Site
 from chaosplay.render.canvas.lines import Line
 from chaosplay.render.text.client import twin_in_words

@@ -238,9 +238,11 @@ def _late_fallback(case: Case, lost: list[Call]) -> Evidence | None:
         turns = [acted.at for acted in call.actions if acted.action == "fallback"]
         if case.result.facts.sites:
             # A program may fall back at each of its sites, and the first of those is timed.
-            turn, attempts = turns[0], _tries_before(turns[0], call)
+            turn = turns[0]
+            attempts = _tries_before(turn, call)
         else:
-            turn, attempts = turns[-1], failure_of(call).attempts
+            turn = turns[-1]
+            attempts = failure_of(call).attempts
         if not attempts:
             continue
         on_the_primary = turn - attempts[0].start

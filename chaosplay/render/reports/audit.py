@@ -3,9 +3,10 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from chaosplay.analysis.audit.audit import Audit, MeasuredWorstCase
+from chaosplay.analysis.audit.audit import Audit
 from chaosplay.analysis.audit.problems import Problem, site_of
 from chaosplay.analysis.audit.remedies import Remedy
+from chaosplay.analysis.audit.report import MeasuredWorstCase
 from chaosplay.analysis.audit.rows import Cell, Row, Sign
 from chaosplay.analysis.audit.twin import Twin
 from chaosplay.analysis.changes.drafts import given_keys

@@ -114,3 +114,12 @@ def test_the_sdk_returns_an_html_page_as_the_result():
 
 def test_the_outcome_follows_what_was_received_and_not_the_fault():
     assert one_call({"kind": "truncate", "after": 5}, stream=True).outcome == "ok"
+
+
+@pytest.mark.parametrize(
+    ("keys", "stream", "outcome", "took"),
+    [({}, True, "ok", 40), ({"duration": 15}, True, "ok", 15), ({}, False, "error", 10)],
+)
+def test_a_drip_outlasts_the_timeout_only_in_a_stream(keys, stream, outcome, took):
+    call = one_call({"kind": "drip", "interval": 8, **keys}, stream=stream, timeout=10, max_retries=0)
+    assert (call.outcome, call.duration) == (outcome, took)

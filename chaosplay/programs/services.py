@@ -8,11 +8,9 @@ from collections import deque
 from collections.abc import AsyncIterator
 from contextvars import ContextVar
 from typing import Any
-from urllib.parse import urlsplit
 
 import aiohttp
 
-from chaosplay.core.errors import InputError
 from chaosplay.core.text import seconds
 from chaosplay.programs import event_stream
 from chaosplay.programs.clocked import ClockedProcess
@@ -20,6 +18,7 @@ from chaosplay.programs.connections import Counted
 from chaosplay.programs.credentials import without_keys
 from chaosplay.programs.forms import DidNotStart, Form, exit_of, run_to_its_end
 from chaosplay.programs.output import Ended, Output
+from chaosplay.programs.ports import free_address
 from chaosplay.programs.sentences import MORE_TIME
 
 _LONGEST_STREAM = 1 << 22
@@ -33,7 +32,7 @@ class ServiceForm(Form):
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         url = str(self.program.url)
-        host, port = _free_address(url)
+        host, port = free_address(url)
         self._url = url.replace("{port}", str(port))
         self._method = "GET" if self.program.data is None else "POST"
         self._port = port
@@ -151,23 +150,6 @@ class DrivenServiceForm(ServiceForm):
         return next(
             (number for number, driver in self._drivers.items() if port in driver.local_ports()), None
         )
-
-
-def _free_address(url: str) -> tuple[str, int]:
-    """Returns the host and port of `--url`, if nothing listens there. `{port}` becomes any free one."""
-    parts = urlsplit(url.replace("{port}", "0"))
-    host = parts.hostname or ""
-    port = 80 if parts.port is None else parts.port
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        # Binding, not connecting: whatever listens there already is not ours to talk to.
-        with socket.create_server((host, port), family=family) as free:
-            return host, free.getsockname()[1]
-    except OSError as error:
-        raise InputError(
-            f"--url: port {port} cannot be used: {str(error.strerror).partition(' (while')[0]}. "
-            "chaosplay starts the service itself; write {port} in the command and the URL for a free one."
-        ) from None
 
 
 def _body_options(data: str) -> dict[str, Any]:

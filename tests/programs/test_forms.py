@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from chaosplay.core.errors import InputError
+from chaosplay.programs.ports import free_address
 from chaosplay.programs.program import Program
 from chaosplay.render.text.moments import moments_of
 from chaosplay.results.saved import load_run
@@ -334,3 +335,10 @@ def test_the_sdks_module_level_client_finds_us():
         'import openai\nprint(openai.responses.create(model="m", input="Hi").output_text)', encoding="utf-8"
     )
     assert run_of(Program((sys.executable, "app.py"))).summary.ok == 1
+
+
+def test_runs_side_by_side_never_get_one_port():
+    ports = [free_address("http://127.0.0.1:{port}/")[1] for _ in range(2000)]
+    assert len(set(ports)) == len(ports)
+    with socket.create_server(("127.0.0.1", 0)) as picked_by_the_system:
+        assert picked_by_the_system.getsockname()[1] > max(ports)

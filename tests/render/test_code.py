@@ -3,7 +3,7 @@
 import itertools
 import os
 import threading
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from contextvars import ContextVar
 from unittest import mock
 
@@ -223,6 +223,29 @@ def test_blocking_code_gets_its_answer(library, stream):
         keys_of(status(400, first=1), library=library, stream=stream, sync=True, pool=3, layers=layers)
     )
     assert run_code(scenario, mock.Mock(trace=mock.Mock(now=0))).totals.outcomes == {"ok": 2}
+
+
+@pytest.mark.parametrize("library", ["openai", "langchain", "httpx", "anthropic", "gemini"])
+def test_a_backup_never_gets_the_primarys_key(library, monkeypatch):
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "GOOGLE_API_KEY"):
+        monkeypatch.setenv(name, "first-key")
+    monkeypatch.setenv("BACKUP_1_API_KEY", "second-key")
+    monkeypatch.setenv("BACKUP_1_BASE_URL", "http://127.0.0.1:1/v1")
+    sent = []
+
+    def note(transport, request):
+        sent.append(str(list(request.headers.values())))
+        raise RuntimeError("stopped before the network")
+
+    for transport in (httpx.HTTPTransport, httpx2.HTTPTransport):
+        monkeypatch.setattr(transport, "handle_request", note)
+    layers = [{"kind": "fallback", "to": "second", "on": "any"}]
+    keys = keys_of(backups={"second": {}}, library=library, sync=True, max_retries=0, layers=layers)
+    names = {"__name__": "generated"}
+    exec(python_for(checked(keys)), names)
+    with suppress(Exception):
+        names["call"]("hi")
+    assert [("first-key" in each, "second-key" in each) for each in sent] == [(True, False), (False, True)]
 
 
 def test_users_text_stays_text():

@@ -3,7 +3,7 @@
 import math
 
 from chaosplay.core.pysource import Source, invocation
-from chaosplay.render.code.parts import add_ask, base_url_option
+from chaosplay.render.code.parts import add_ask, api_key_option, base_url_option
 from chaosplay.scenario.client import Client
 
 _TIMEOUT_NOTE = (
@@ -35,6 +35,7 @@ def write(source: Source, client: Client, variable: str) -> None:
     if client.max_retries is not None:
         options["retry_options"] = f"genai.types.HttpRetryOptions(attempts={client.max_retries + 1})"
     lines.append(invocation("options = genai.types.HttpOptions", options))
-    lines.append(f"{variable} = genai.Client(http_options=options){'' if client.sync else '.aio'}")
+    built = invocation(f"{variable} = genai.Client", api_key_option(variable) | {"http_options": "options"})
+    lines.append(built if client.sync else f"{built}.aio")
     source.add("\n".join(lines), "google:genai")
     add_ask(source, variable, _ASK[client.stream])

@@ -1,7 +1,7 @@
 """The template for httpx with no SDK."""
 
 from chaosplay.core.pysource import Source, invocation
-from chaosplay.render.code.parts import add_ask, common_options
+from chaosplay.render.code.parts import add_ask, api_key_option, common_options
 from chaosplay.scenario.client import Client
 
 # By API, and by whether the client streams.
@@ -53,7 +53,8 @@ _ASK = {
 def write(source: Source, client: Client, variable: str) -> None:
     options = common_options(source, client, variable, "httpx")
     options.setdefault("base_url", 'os.environ.get("OPENAI_BASE_URL", "https://api.openai.com/v1")')
-    options["headers"] = '{"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}'
+    key = api_key_option(variable).get("api_key", 'os.environ["OPENAI_API_KEY"]')
+    options["headers"] = f'{{"Authorization": "Bearer " + {key}}}'
     limits = f"httpx.Limits(max_connections={client.effective.pool})"
     if client.max_retries:
         options["transport"] = f"httpx.${{Async}}HTTPTransport(retries={client.max_retries}, limits={limits})"

@@ -26,6 +26,11 @@ def base_url_option(variable: str) -> dict[str, str]:
     return {} if variable == "client" else {"base_url": f"{variable.upper()}_URL"}
 
 
+def api_key_option(variable: str) -> dict[str, str]:
+    """Returns a backup's own key. Without one, its client would send it the primary's."""
+    return {} if variable == "client" else {"api_key": f"{variable.upper()}_KEY"}
+
+
 def common_options(source: Source, client: Client, variable: str, http: str) -> dict[str, str]:
     """Returns the base URL and the timeout. `http` is the module whose Timeout the library takes."""
     options = base_url_option(variable)
@@ -38,7 +43,8 @@ def common_options(source: Source, client: Client, variable: str, http: str) -> 
 
 def sdk_options(source: Source, client: Client, variable: str, http_client: str) -> dict[str, str]:
     """Returns the options of an openai or anthropic client. `http_client` names the one for the pool."""
-    options = common_options(source, client, variable, "httpx2") | literals(max_retries=client.max_retries)
+    options = common_options(source, client, variable, "httpx2") | api_key_option(variable)
+    options |= literals(max_retries=client.max_retries)
     if client.pool:
         sdk = client.profile.vendor.name
         source.needs(sdk, "httpx2")

@@ -18,7 +18,7 @@ def python_for(scenario: Scenario) -> str:
     template.write(source, client, "client")
     backups = list(dict.fromkeys(layer.backup for layer in client.layers if layer.backup))
     for number, name in enumerate(backups, 1):
-        _add_backup_url(source, number, name)
+        _add_backup_address(source, number, name)
         template.write(source, client.bare(), f"backup_{number}")
     _add_call(source, scenario, backups)
     if client.sync:
@@ -40,12 +40,13 @@ def _opening_comment(scenario: Scenario) -> str:
     return comment
 
 
-def _add_backup_url(source: Source, number: int, name: str) -> None:
+def _add_backup_address(source: Source, number: int, name: str) -> None:
     # Users' names for their backups stay out of the code, but for a comment.
     source.add(
         f"# backup_{number} is the backup $name. A rehearsal sets the second variable.\n"
         f'BACKUP_{number}_URL = os.environ.get("BACKUP_{number}_BASE_URL") '
-        f'or os.environ["{backup_variable(name)}"]',
+        f'or os.environ["{backup_variable(name)}"]\n'
+        f'BACKUP_{number}_KEY = os.environ.get("BACKUP_{number}_API_KEY", "unset")',
         "os",
         name=ascii(name),
     )

@@ -185,7 +185,10 @@ def twin_sentence(audit: Audit) -> str:
     missed = [cell.incident.name for cell in tested if not cell.twin_matches]
     score = f"predicted {len(tested) - len(missed)} of {plural(len(tested), 'run')} that it was not fitted to"
     if missed:
-        score += f", but not {listed(dict.fromkeys(missed), 4)}. No verdict rests on a prediction"
+        score += (
+            f", but not {listed(dict.fromkeys(missed), 4)}. "
+            "Only the playground's predictions use it: every verdict here was measured"
+        )
     if len(audit.sites) > 1:
         return f"a simulated client with each site's settings {score}."
     return f"{twin_in_words(audit.twin.client)}. A simulated client with those settings {score}."

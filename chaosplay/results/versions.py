@@ -5,14 +5,14 @@ from functools import cache
 
 # The model was checked against these; a patch release is taken to behave the same.
 TESTED = {
-    "openai": "3.76",
-    "langchain-openai": "1.8",
-    "langchain": "1.7",
-    "langchain-core": "1.9",
-    "tenacity": "9",
-    "httpx": "0.29",
-    "anthropic": "2.25",
-    "google-genai": "3.12",
+    "openai": ("3.76", "3.77"),
+    "langchain-openai": ("1.8",),
+    "langchain": ("1.7",),
+    "langchain-core": ("1.9",),
+    "tenacity": ("9",),
+    "httpx": ("0.29",),
+    "anthropic": ("2.25",),
+    "google-genai": ("3.12",),
 }
 
 
@@ -29,7 +29,7 @@ def installed_versions() -> dict[str, str]:
 
 def untested(versions: Mapping[str, str]) -> list[str]:
     return [
-        f"{name} {versions[name]} (tested: {tested}.x)"
+        f"{name} {versions[name]} (tested: {', '.join(f'{each}.x' for each in tested)})"
         for name, tested in TESTED.items()
-        if name in versions and not f"{versions[name]}.".startswith(f"{tested}.")
+        if name in versions and not f"{versions[name]}.".startswith(tuple(f"{each}." for each in tested))
     ]

@@ -129,7 +129,9 @@ def test_a_wrong_belief_shows_as_a_miss(monkeypatch):
     result = chaosplay.run(keys)
     assert (result.agrees, result.misses) == (False, ["requests", "p50", "p95", "max"])
     result = replace(result, conditions=result.conditions._replace(versions={"openai": "3.99.0"}))
-    assert "openai 3.99.0 (tested: 3.76.x)" in result.cautions[0]
+    assert "openai 3.99.0 (tested: 3.76.x, 3.77.x)" in result.cautions[0]
+    result = replace(result, conditions=result.conditions._replace(versions={"openai": "3.77.2"}))
+    assert "tested" not in " ".join(result.cautions)
 
 
 def test_the_closed_form_for_timeouts_is_what_a_silent_provider_brings_about():

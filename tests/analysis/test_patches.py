@@ -250,6 +250,15 @@ def test_overrides_at_sites_that_share_a_client_are_one_edit():
     assert "+c = OpenAI(timeout=9)" in diff
 
 
+def test_overrides_at_calls_with_timeouts_of_their_own_are_an_edit_each():
+    text = "c = OpenAI(\n    api_key=k,\n)\nc.create(timeout=300)\nc.create()\nc.create(timeout=200)\n"
+    site = site_in(text)
+    sites = [site._replace(id=line, stack=(Place("app.py", line),)) for line in (4, 5, 6)]
+    diff = diff_that_sets([(each, 9, None) for each in sites])
+    added = [line for line in diff.splitlines() if line.startswith("+") and "timeout" in line]
+    assert added == ["+    timeout=9,", "+c.create(timeout=9)", "+c.create(timeout=9)"]
+
+
 def test_overrides_are_no_diff_unless_each_is_an_edit():
     site = site_in("d = make_client()\nc = OpenAI()\n", line=2)
     hidden = site_in("d = make_client()\nc = OpenAI()\n", line=1, library="openai", is_installed=True)

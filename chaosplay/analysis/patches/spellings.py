@@ -10,7 +10,7 @@ from chaosplay.analysis.patches.files import Files, NothingToChange
 from chaosplay.core.text import number
 from chaosplay.programs.origins import Place
 from chaosplay.programs.sites import Site
-from chaosplay.programs.source import CALLS, SourceFile, callee_of, nodes_in
+from chaosplay.programs.source import CALLS, SourceFile, callee_of, first_line, nodes_in
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -100,7 +100,10 @@ def with_settings(files: Files, client: Site, timeout: float | None, retries: in
 
 def with_settings_at_each(files: Files, wanted: Sequence[SiteSettings]) -> Files:
     """Returns the files with settings on several clients. Raises NoSafeEdit if one cannot take them."""
-    once = {(_where_built(site), site.model, timeout, retries): site for site, timeout, retries in wanted}
+    once = {
+        (_where_edited(files, site, timeout), site.model, timeout, retries): site
+        for site, timeout, retries in wanted
+    }
     edited = files
     # From the last line up, so that no edit moves a line that another has yet to find.
     for (*_, timeout, retries), site in sorted(once.items(), key=lambda each: each[0][0], reverse=True):
@@ -112,9 +115,9 @@ def with_settings_at_each(files: Files, wanted: Sequence[SiteSettings]) -> Files
     return edited
 
 
-def _where_built(client: Site) -> tuple[str, int]:
-    place = client.built or client.line_of_the_call
-    return (place.file, place.line) if place else ("", 0)
+def _where_edited(files: Files, client: Site, timeout: float | None) -> tuple[str, int]:
+    file, call, _ = _where_it_is_set(files, client, sets_timeout=timeout is not None)[0]
+    return file.name, first_line(call)
 
 
 def set_options_of(

@@ -109,3 +109,10 @@ def test_a_spare_request_for_what_was_answered_is_no_dropped_step():
     """)
     call = call_of(program, {"kind": "slow", "delay": 30, "first": 1}, {"kind": "status", "status": 401})
     assert (call.outcome, call.requests) == ("ok", 2)
+
+
+def test_an_answer_that_calls_itself_degraded_is_not_put_down_to_a_fallback():
+    script("print(ask(), 'slow')")
+    flags = "--set=server.faults=[]", "--set=gate.answered=1", "--degraded=slow"
+    report = said(invoke("check", "incidents/outage", *flags, "--", sys.executable, "app.py"))
+    assert "1 of 1 answered, 1 of them degraded" in report

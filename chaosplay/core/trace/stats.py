@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from chaosplay.core.trace.calls import BY_A_BACKUP
 from chaosplay.core.trace.events import microseconds
 
 PERCENTILES = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99, "max": 1.0}
@@ -79,10 +80,15 @@ class Totals:
     wasted: float = 0.0
     waiting: float = 0.0
     by_backup: int = 0
-    """How many calls a backup answered."""
+    """How many degraded calls had an answer: a backup's, or one that the program itself called degraded."""
     bills: int = 0
     cost: float = 0.0
     useful_cost: float = 0.0
+
+    @property
+    def fallbacks(self) -> int:
+        """How many calls were seen to get their answer from a backup or another model."""
+        return sum(count for reason, count in self.degraded.items() if reason.startswith(BY_A_BACKUP))
 
     def combined(self, other: "Totals", how: Callable[[Any, Any], Any]) -> "Totals":
         """Returns totals in which each count is `how(ours, theirs)`, such as their sum."""

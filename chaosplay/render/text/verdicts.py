@@ -55,10 +55,12 @@ def _remarks(checked: Checked, result: Result) -> Iterator[tuple[str, str]]:
     """Yields the sentences beneath the checks, each with its role."""
     summary = result.summary
     figures = " · ".join(f"{name} {seconds(getattr(summary, name))}" for name in ("p50", "p95", "mean"))
-    by_backup = result.trace.totals.by_backup
-    answered = f"{summary.ok + by_backup:,} of {summary.calls:,} answered"
-    if by_backup:
-        answered += f", {by_backup:,} by a fallback"
+    totals = result.trace.totals
+    answered = f"{summary.ok + totals.by_backup:,} of {summary.calls:,} answered"
+    if totals.by_backup > totals.fallbacks:
+        answered += f", {totals.by_backup:,} of them degraded"
+    elif totals.by_backup:
+        answered += f", {totals.by_backup:,} by a fallback"
     yield f"{figures} (no limit applies to the mean) · {answered}", "text"
     if checked.earlier and (changes := checked.changes()):
         moves = [f"{name} {_moved(change, checked.earlier[name])}" for name, change in changes.items()]

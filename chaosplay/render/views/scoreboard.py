@@ -95,14 +95,14 @@ def _table(scene: Scene, brief: bool, with_prediction: bool) -> _Table:
         sources.append(_predicted_cells(scene, names))
     sources.append(_measured_cells(scene, names, with_total=bool(scene.pinned) or not with_prediction))
     table = _Table([("", "dim"), *((labels[name], "dim") for name in names)], sources, changes)
-    if scene.pinned and result.trace.totals.by_backup:
+    if scene.pinned and result.trace.totals.fallbacks:
         # Without this figure, a fallback would show only its costs.
         _insert_backups_answers(table, names.index("ok") + 2, scene.pinned, result)
     return table
 
 
 def _insert_backups_answers(table: _Table, at: int, earlier: Result, later: Result) -> None:
-    before, after = earlier.trace.totals.by_backup, later.trace.totals.by_backup
+    before, after = earlier.trace.totals.fallbacks, later.trace.totals.fallbacks
     table.labels.insert(at, ("by backup", "dim"))
     first, *predictions, last = table.sources
     first.insert(at, (shown("ok", before), "text"))

@@ -11,7 +11,7 @@ from textual.screen import Screen
 from chaosplay.analysis.audit.audit import Audit
 from chaosplay.core.jobs import Job
 from chaosplay.core.text import printable
-from chaosplay.render.canvas.lines import Line, fitted, spaces, wrapped
+from chaosplay.render.canvas.lines import Line, fitted, spaces, width_of, wrapped
 from chaosplay.render.reports import card
 from chaosplay.render.text.audit import label_of, mark_of, tally
 from chaosplay.ui.playground.screen import Playground
@@ -63,7 +63,12 @@ class AuditScreen(Screen[None]):
 
     def _draw_title(self, width: int, height: int) -> list[Line]:
         left = [(" audit ", "accent*"), (f" {printable(label_of(self.audit))}", "text!")]
-        return [title_bar(left, tally(self.audit)[:2], width)]
+        status = tally(self.audit)[:2]
+        if self.audit.curing and not self.audit.is_done:
+            # The counts and the cure together would leave no room for the title.
+            cure = status[1:]
+            status = fitted(cure, min(width_of(cure), width * 2 // 3))
+        return [title_bar(left, status, width)]
 
     @property
     def _has_marks(self) -> bool:

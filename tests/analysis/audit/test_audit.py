@@ -198,6 +198,18 @@ def audit_screen():
     return ChaosApp(AuditScreen(started, Job(lambda job: started.run())))
 
 
+def screen_while_curing():
+    started = Audit(subject_for(checked({}), script("print(ask())"), 2), battery(["healthy"]), 10)
+    started.curing = "trying to cure long-worst-case at services/support/answering/pipeline.py:120"
+    return ChaosApp(AuditScreen(started, Job(lambda job: started)))
+
+
+@using(screen_while_curing, size=(80, 24))
+async def test_the_cure_being_tried_leaves_room_for_the_title(user):
+    await user.sees("Now trying to cure long-worst-case")
+    assert user.text().startswith("audit python") and "app.py Now trying" in user.text()
+
+
 @pytest.mark.thorough
 @using(audit_screen)
 async def test_enter_drops_into_an_incident_where_the_twin_predicts(user):

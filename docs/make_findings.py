@@ -20,7 +20,7 @@ def page():
         "# Findings",
         "Written from the registry by `docs/make_findings.py`. "
         "The ids are stable. A run's findings come in the\n"
-        "order of these sections, but any that cost calls comes with the first. "
+        "order of these sections, except that one that lost calls is ranked with the first. "
         "[advice.md](advice.md) explains cures.",
     ]
     for harm, heading in HEADINGS.items():

@@ -49,7 +49,7 @@ def page():
         *kinds(FAULTS, Fault.described()),
         "## `[[server.replies]]`",
         "A script for [your own program](your-own-code.md#agents-and-fallbacks). "
-        "Our own clients get the usual answer.",
+        "chaosplay's own clients get the usual answer.",
         table(ScriptedReply),
         "## `[client]`",
         table(Client),

@@ -64,7 +64,7 @@ class Empty(OfContent):
 
 
 class Invalid(OfContent):
-    """Breaks the schema that a request asks for. Our own clients ask for text, and get JSON."""
+    """Breaks the schema that a request asks for. chaosplay's own clients ask for text, and get JSON."""
 
     unnoticed = "invalid-answer"
 

@@ -46,6 +46,7 @@ class ModelledLibrary:
         self._exceptions = profile.exceptions
         self._connect_waits = profile.connect_waits
         self._connect_retries = (settings.max_retries or 0) if profile.connect_waits else 0
+        self._slow_to_return = profile.slow_to_return
         self._pool = Pool(self._effective.pool, profile.fair_pool, self._effective.timeouts.pool)
         self._loop = asyncio.get_running_loop()
 
@@ -132,7 +133,9 @@ class ModelledLibrary:
                     ending = Ending.POOL_TIMEOUT
                     return ending
                 recorder.emit(e.AttemptSent(recorder.now(), step.call, attempt))
-                await self._pool.hand_over()
+                await self._pool.hand_over(
+                    connects_late=provider.fails_connections and not self._slow_to_return
+                )
             if provider.fails_connections and (failure := await self._connect(request_id, total_due)):
                 ending = failure
                 return ending

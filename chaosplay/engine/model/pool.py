@@ -18,8 +18,8 @@ from chaosplay.core.clock.virtual import waiting_for_pool
 _Offer = Literal["granted", "race", "timeout"]
 """The first in line is given a connection, may race for one, or has waited too long."""
 
-# httpcore yields at two locks and at a write, before anything is sent.
-_UNFAIR_YIELDS = 3
+# httpcore yields at two locks and at a write, before anything is sent. To connect takes at least as many.
+_YIELDS_BEFORE_SENDING = 3
 
 
 class Pool:
@@ -69,13 +69,14 @@ class Pool:
                 return True
             has_lost_a_race = True
 
-    async def hand_over(self) -> None:
+    async def hand_over(self, connects_late: bool) -> None:
         """Yields as the library does between getting a connection and sending on it.
 
-        That is what lets a hedge on httpx cancel its queued loser unsent.
+        That is what lets a hedge cancel its queued loser unsent. It happens on httpx, and where the loser
+        `connects_late`: it must open a new connection, and the winner returns before it has.
         """
-        if not self._fair:
-            for _ in range(_UNFAIR_YIELDS):
+        if connects_late or not self._fair:
+            for _ in range(_YIELDS_BEFORE_SENDING):
                 await asyncio.sleep(0)
 
     def give_back(self, still_open: bool) -> None:

@@ -26,6 +26,7 @@ LANGCHAIN = replace(
     built_on="openai",
     timeouts=NO_TIMEOUTS,
     chunk_timeout=120.0,
+    slow_to_return=True,
     own_keys=("chunk_timeout", "require_finish_signal"),
     exceptions=Exceptions(
         statuses=_STATUSES,

@@ -111,6 +111,8 @@ class Library:
     pool: int
     fair_pool: bool = True
     """A free connection goes to the attempt that has waited longest."""
+    slow_to_return: bool = False
+    """After a reply's end it yields to the loop so often that a queued attempt can connect and be sent."""
     pool_cost: float = 0.0
     """CPU seconds that each free connection costs, for each pair of requests that wait for one."""
     own_keys: tuple[str, ...] = ()

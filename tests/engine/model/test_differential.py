@@ -121,6 +121,16 @@ def test_a_hedge_that_queues_behind_the_winner_is_sent_by_the_sdk_but_not_by_htt
     assert (result.summary.requests, result.agrees) == (requests, True)
 
 
+@pytest.mark.parametrize(("library", "requests"), [("openai", 1), ("anthropic", 1), ("langchain", 2)])
+def test_a_queued_hedge_that_must_connect_anew_is_sent_only_by_langchain(library, requests):
+    # A provider that may refuse a connection keeps none open.
+    refuses_later, hedge = {"kind": "refuse", "from": 500}, {"kind": "hedge", "after": 0.3}
+    result = play(
+        refuses_later, server={"delay": 1}, library=library, pool=1, layers=[hedge], clock="instant"
+    )
+    assert (result.summary.requests, result.agrees) == (requests, True)
+
+
 def test_a_wrong_belief_shows_as_a_miss(monkeypatch):
     believed = replace(OPENAI, retries=OPENAI.retries._replace(longest_retry_after=60))
     monkeypatch.setitem(LIBRARIES, "openai", believed)

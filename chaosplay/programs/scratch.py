@@ -17,12 +17,20 @@ _WAIT_FOR_OUR_DEATH = 'while read -r line; do sessions=$line; done; exec "$@" $s
 
 class Scratch:
     def __init__(self) -> None:
-        self.folder = Path(tempfile.mkdtemp(prefix=PREFIX))
         self.mark = os.urandom(8).hex()
         """The beginning of a variable's value in each process of the run."""
-        self.notes = Notes(self.folder / "notes")
         self._sessions: set[int] = set()
-        self._guard = None
+        self._guard: subprocess.Popen[bytes] | None = None
+        self.folder = Path(tempfile.mkdtemp(prefix=PREFIX))
+        try:
+            self.notes = Notes(self.folder / "notes")
+            self._start_the_guard()
+        except BaseException:
+            # An interrupt may come before there is a guard to clean up.
+            guard.remove(self.folder)
+            raise
+
+    def _start_the_guard(self) -> None:
         if sys.platform != "win32":
             cleaner = [sys.executable, "-P", guard.__file__]
             self._guard = subprocess.Popen(

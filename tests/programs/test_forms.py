@@ -12,6 +12,7 @@ import pytest
 from chaosplay.core.errors import InputError
 from chaosplay.programs.ports import free_address
 from chaosplay.programs.program import Program
+from chaosplay.programs.scratch import Scratch
 from chaosplay.render.text.moments import moments_of
 from chaosplay.results.saved import load_run
 from tests.support import program_differential
@@ -342,3 +343,15 @@ def test_runs_side_by_side_never_get_one_port():
     assert len(set(ports)) == len(ports)
     with socket.create_server(("127.0.0.1", 0)) as picked_by_the_system:
         assert picked_by_the_system.getsockname()[1] > max(ports)
+
+
+def test_an_interrupt_before_the_guard_has_started_leaves_no_folder(monkeypatch):
+    def interrupt(*words, **options):
+        raise KeyboardInterrupt
+
+    Path("tmp").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", "tmp")
+    monkeypatch.setattr("subprocess.Popen", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        Scratch()
+    assert not list(Path("tmp").iterdir())

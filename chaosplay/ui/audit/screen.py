@@ -76,7 +76,7 @@ class AuditScreen(Screen[None]):
 
     def _draw_columns(self, width: int, height: int) -> list[Line]:
         """Draws the sites, and the heading of the incidents."""
-        return [*card.site_lines(self.audit, width), [spaces(4 if self._has_marks else 2), *card.HEADING]]
+        return [*card.site_lines(self.audit, width), [spaces(2 if self._has_marks else 0), *card.HEADING]]
 
     def _draw_rows(self, width: int, height: int) -> list[Line]:
         self._top = max(min(self._top, self.at), self.at - height + 1)

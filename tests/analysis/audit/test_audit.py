@@ -210,6 +210,16 @@ async def test_the_cure_being_tried_leaves_room_for_the_title(user):
     assert user.text().startswith("audit python") and "app.py Now trying" in user.text()
 
 
+@using(screen_while_curing, size=(80, 24))
+async def test_the_heading_stands_over_the_incidents(user):
+    await user.sees("healthy")
+    columns, incidents = (user.app.screen.query_one(name) for name in ("#columns", "#incidents"))
+    await user.until(lambda: "incident" in columns.render_line(columns.size.height - 1).text)
+    heading = columns.render_line(columns.size.height - 1).text
+    name_at = incidents.content_region.x + incidents.render_line(0).text.index("healthy")
+    assert columns.content_region.x + heading.index("incident") == name_at
+
+
 @pytest.mark.thorough
 @using(audit_screen)
 async def test_enter_drops_into_an_incident_where_the_twin_predicts(user):
